@@ -1,0 +1,1 @@
+"""The Dialin server: the HTTP API and everything behind it."""

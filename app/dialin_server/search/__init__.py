@@ -1,0 +1,1 @@
+"""Strategies and pruners: values in, values out, no I/O."""

@@ -1,0 +1,1 @@
+"""Dialin: hyperparameter optimization as a service."""

@@ -1,0 +1,1 @@
+"""Reading data, features, models and model files. Nothing here speaks HTTP."""

@@ -1,0 +1,1 @@
+"""What a worker evaluates: a task, a function or a command."""
