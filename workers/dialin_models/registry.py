@@ -1,0 +1,32 @@
+"""The model families and column encoders by name. Each is imported when it is first used.
+
+Planning and prediction import these modules too, so they import slow libraries inside `fit`.
+"""
+
+from importlib import import_module
+from typing import cast
+
+from dialin_models.protocols import Encoder, Family
+
+FAMILIES = {
+    "ridge": "linear.ridge",
+    "lasso": "linear.lasso",
+    "elasticnet": "linear.elasticnet",
+    "logistic": "linear.logistic",
+    "boosting": "classic.boosting",
+    "forest": "classic.forest",
+    "svm": "classic.svm",
+    "knn": "classic.knn",
+    "bayes": "classic.bayes",
+    "mlp": "networks.mlp",
+    "cnn": "networks.cnn",
+}
+ENCODERS = {"text": "text.encoder", "image": "images.encoder"}
+
+
+def family(name: str) -> Family:
+    return cast(Family, import_module(f"dialin_models.{FAMILIES[name]}"))
+
+
+def encoder(role: str) -> Encoder:
+    return cast(Encoder, import_module(f"dialin_models.{ENCODERS[role]}"))
