@@ -1,0 +1,1 @@
+"""Images: reading them from archives and folders, and augmenting them."""

@@ -1,0 +1,1 @@
+"""Text columns: word counts, word vectors, sentence models and augmentation."""
