@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -50,13 +51,13 @@ Metrics = Annotated[dict[Label, Number], Field(max_length=limits.METRICS)]
 class Request(BaseModel):
     """What a client sends. An unknown field is an error, since it is usually a typing mistake."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
 class Answer(BaseModel):
     """What a server sends. Unknown fields are passed over, so that a newer server can add some."""
 
-    model_config = ConfigDict(extra="ignore", defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="ignore", use_attribute_docstrings=True)
 
 
 def canonical(value: object) -> str:
@@ -90,3 +91,13 @@ def parse(schema: type[Schema], fields: object) -> Schema:
         return schema.model_validate(fields)
     except ValidationError as error:
         raise refusal(error.errors()) from None
+
+
+def check_name(name: str, what: str) -> str:
+    """`name`, if it may stand in a path."""
+    if not isinstance(name, str) or not re.fullmatch(NAME_PATTERN, name):
+        raise InvalidRequest(
+            f"{name!r:.80} is no name for a {what}. Use up to 128 letters, digits, '.', '_' and '-', "
+            "starting with a letter or a digit."
+        )
+    return name

@@ -43,6 +43,7 @@ Points = Annotated[int, Field(ge=2, le=limits.VALUES)]
 
 
 class BaseParameter(Request):
+    type: str
     when: dict[Label, Values] | None = None
     """Active only while each named parameter has one of the listed values."""
     default: Value = None
@@ -72,6 +73,9 @@ class BaseParameter(Request):
             for parent, values in (self.when or {}).items()
         )
 
+    def __repr_args__(self) -> Iterable[tuple[str, Any]]:
+        return [(name, value) for name, value in self.model_dump().items() if name != "type"]
+
     def _check(self) -> None:
         """Raise ValueError if the fields contradict each other."""
 
@@ -87,7 +91,7 @@ class BaseParameter(Request):
     @model_serializer(mode="wrap")
     def _brief(self, dump):  # type: ignore[no-untyped-def]  # an annotation would replace the JSON schema
         fields = {key: value for key, value in dump(self).items() if value is not None and value is not False}
-        return {"type": None} | fields | ({"default": self.default} if self.has_default else {})
+        return {"type": self.type} | fields | ({"default": self.default} if self.has_default else {})
 
 
 class Numeric(BaseParameter):

@@ -30,6 +30,11 @@ class Bounds(Request):
             raise ValueError(f"min ({self.min}) is above max ({self.max}). Swap them.")
         return self
 
+    def excess(self, value: float) -> list[float]:
+        """How far `value` lies past each bound: above 0 breaks it."""
+        below = [] if self.min is None else [self.min - value]
+        return below if self.max is None else [*below, value - self.max]
+
 
 class Rule(Bounds):
     """min <= Σ weight × parameter <= max. An inactive parameter counts as 0."""
@@ -82,6 +87,11 @@ class StudySpec(Request):
             if self.space is None:
                 raise ValueError("a study needs a space or a task.")
             check_space(self.space)
+        if self.objectives:
+            first = next(iter(self.objectives.values()))
+            if "direction" in self.model_fields_set and self.direction != first:
+                raise ValueError(f"direction is {self.direction}, but the first objective's is {first}.")
+            self.direction = first
         return self
 
 
@@ -141,7 +151,7 @@ class StudyInfo(Answer, StudySpec):
     reason: Ending | None = None
     """Why the search ended."""
     message: str | None = None
-    """The last failure of a study in which everything failed."""
+    """The failure that ended the study, or that kept its model from being delivered."""
     counts: Counts
     """Search trials by state."""
     revision: int
@@ -153,7 +163,18 @@ class StudyInfo(Answer, StudySpec):
     best: TrialInfo | None = None
     plan: Plan | None = None
     test: TaskResult | None = None
+    confirming: bool = False
+    """Whether confirming runs are queued or running."""
     confirmation: Confirmation | None = None
+
+    @property
+    def progress(self) -> float | None:
+        """The share of the budget that is spent, or None if there is no budget."""
+        if self.state == "done":
+            return 1.0
+        shares = [self.counts.finished / self.max_trials] if self.max_trials else []
+        shares += [self.seconds / self.max_seconds] if self.max_seconds else []
+        return min(max(shares), 1.0) if shares else None
 
 
 class StudyPage(Answer):

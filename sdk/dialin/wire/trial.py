@@ -17,7 +17,14 @@ Failure = Literal["error", "diverged", "lost"]
 
 Index = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Step = Annotated[int, Field(ge=0, le=limits.WHOLE_NUMBER)]
-Text = Annotated[str, AfterValidator(lambda text: text[-limits.TEXT :].replace("\0", "\ufffd"))]
+
+
+def storable(text: str) -> str:
+    """The end of `text`, without the characters that JSON or PostgreSQL refuse."""
+    return text[-limits.TEXT :].encode(errors="replace").decode().replace("\0", "?")
+
+
+Text = Annotated[str, AfterValidator(storable)]
 Configuration = Annotated[dict[Label, Value], Field(max_length=limits.PARAMETERS)]
 
 
@@ -30,6 +37,8 @@ class Ask(Request):
     """How long the server may hold the call open while it has no trial to give."""
     worker: Label | None = None
     """The caller's name in the list of workers."""
+    kind: Kind | None = None
+    """Only trials of this kind. `done` then speaks of this kind alone."""
 
 
 class Assignment(Answer):
@@ -82,6 +91,8 @@ class Verdict(Answer):
 class Tell(Reports):
     value: Number | None = None
     error: Text | None = None
+    pruned: bool = False
+    """The holder gave the trial up as hopeless."""
     metrics: Metrics = Field(default_factory=dict)
     output: Text | None = None
     """The end of what the trial printed."""
@@ -92,7 +103,7 @@ class Tell(Reports):
 
     @model_validator(mode="after")
     def _one_result(self) -> Self:
-        if (self.value is None) == (self.error is None):
+        if (self.value is not None) + (self.error is not None) + self.pruned != 1:
             raise ValueError("tell either a value or an error.")
         return self
 
@@ -112,6 +123,11 @@ class NewTrials(Request):
     trials: Annotated[list[NewTrial], Field(min_length=1, max_length=limits.TRIALS_PER_CALL)]
     request_id: Label | None = None
     """Repeating the call with the same id adds nothing."""
+
+
+class Retry(Request):
+    numbers: Annotated[list[Index], Field(max_length=limits.TRIALS_PER_CALL)] | None = None
+    """The failed trials to run again: all of them unless given."""
 
 
 class TrialInfo(Answer):
@@ -147,7 +163,7 @@ class AttemptInfo(Answer):
     started_at: datetime
     ended_at: datetime | None
     ending: str | None
-    """`told`, `failed`, `pruned`, `released`, `stopped`, `expired` or `superseded`."""
+    """`told`, `failed`, `diverged`, `pruned`, `released`, `stopped`, `expired` or `superseded`."""
     reports: list[Report]
 
 

@@ -1,0 +1,1 @@
+"""Thin routes, auth and errors."""

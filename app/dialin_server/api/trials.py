@@ -1,0 +1,66 @@
+"""Routes for whoever runs trials."""
+
+from typing import Annotated
+
+from fastapi import Body, Request
+
+from dialin.wire.trial import Ask, Assignments, Lease, Reports, Tell, Told, Verdict
+from dialin_server.api.guard import PathName, PathNumber, guarded
+from dialin_server.api.hub import Hub, Shared
+from dialin_server.studies import asking, reporting, telling, views
+
+router = guarded("worker", "Running trials")
+TRIAL = "/studies/{name}/trials/{number}"
+
+
+async def _ask(hub: Hub, name: str, body: Ask, request: Request) -> Assignments:
+    return await hub.wait_for(lambda: hub.in_turn(name, asking.ask, hub.service, name, body), body, request)
+
+
+@router.post(f"{TRIAL}/tell")
+async def tell(name: PathName, number: PathNumber, body: Tell, hub: Shared, request: Request) -> Told:
+    """Record a trial's `value` or `error`. The first value told wins; telling it again succeeds."""
+    trial = await hub.run(telling.tell, hub.service, name, number, body)
+    return Told(**views.trial_fields(trial), next=body.ask and await _ask(hub, name, body.ask, request))
+
+
+@router.post("/studies/{name}/ask")
+async def ask(
+    name: PathName, hub: Shared, request: Request, body: Annotated[Ask, Body(default_factory=Ask)]
+) -> Assignments:
+    """Take trials to run. No trials with `done: false` means: ask again later."""
+    return await _ask(hub, name, body, request)
+
+
+@router.post(f"{TRIAL}/report")
+async def report(name: PathName, number: PathNumber, body: Reports, hub: Shared) -> Verdict:
+    """Record intermediate values and renew the lease. End the trial if the answer has a `stop`."""
+    verdict = await hub.run(reporting.report, hub.service, name, number, body)
+    return verdict or await hub.in_turn(name, reporting.judge, hub.service, name, number, body.lease)
+
+
+@router.post(f"{TRIAL}/heartbeat")
+async def heartbeat(name: PathName, number: PathNumber, body: Lease, hub: Shared) -> Verdict:
+    """Renew the lease."""
+    return await hub.run(reporting.heartbeat, hub.service, name, number, body.lease)
+
+
+@router.post(f"{TRIAL}/release")
+async def release(name: PathName, number: PathNumber, body: Lease, hub: Shared) -> Verdict:
+    """Put the trial back in the queue. This does not count as losing it."""
+    return await hub.run(reporting.release, hub.service, name, number, body.lease)
+
+
+@router.post("/tasks/ask")
+async def ask_any_task(
+    hub: Shared, request: Request, body: Annotated[Ask, Body(default_factory=Ask)]
+) -> Assignments:
+    """Take trials of whichever study with a task is next in turn. This is how `dialin worker` finds work."""
+
+    async def look() -> Assignments:
+        for name in await hub.run(asking.tasks_in_turn, hub.service, body):
+            if found := await hub.in_turn(name, asking.ask_if_present, hub.service, name, body):
+                return Assignments(trials=found, done=False)
+        return Assignments(trials=[], done=False)
+
+    return await hub.wait_for(look, body, request)

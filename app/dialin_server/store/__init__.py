@@ -1,0 +1,1 @@
+"""Tables, queries and blob files: the only place with SQL."""

@@ -1,0 +1,1 @@
+"""What happens on create, ask, report and tell; leases and budgets."""
