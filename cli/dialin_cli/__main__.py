@@ -1,0 +1,3 @@
+from dialin_cli.main import main
+
+main()

@@ -1,0 +1,141 @@
+"""`dialin tune` and `dialin predict`: from a file to a model, and from a model to predictions."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from dialin.errors import InvalidData
+from dialin_cli import options as shared
+from dialin_cli.options import given
+from dialin_cli.output import print_plan, print_table, results
+
+if TYPE_CHECKING:
+    from dialin.study import Study
+    from dialin.wire.study import StudyInfo
+
+app = Typer()
+
+
+def allow_sentence_models(names: list[str] | None) -> None:
+    if names:
+        os.environ["DIALIN_SENTENCE_MODELS"] = ",".join(names)
+
+
+@app.command()
+def tune(
+    file: Annotated[Path, Argument(help="CSV, TSV, Parquet, xlsx or npz; or a folder or zip of images.")],
+    target: Annotated[str, Option(metavar="COLUMN", help="A name, a position from 1, or `last`.")],
+    model: Annotated[
+        str | None, Option(metavar="ridge,mlp", help="[default: those that suit the data]")
+    ] = None,
+    problem: Annotated[str | None, Option(metavar="regression|classification")] = None,
+    metric: Annotated[str | None, Option(help="Such as rmse, accuracy or log_loss.")] = None,
+    strategy: Annotated[str | None, Option(help="auto, gp, tpe, anneal, random or grid.")] = None,
+    trials: Annotated[int | None, Option(help="[default: 100, unless --time is given]")] = None,
+    time: Annotated[float | None, Option(metavar="SECONDS", help="Start no trial after this.")] = None,
+    workers: Annotated[int | None, Option(help="[default: one for each core]")] = None,
+    seed: int | None = None,
+    out: Annotated[Path | None, Option(metavar="MODEL", help="[default: STUDY.dialin]")] = None,
+    as_json: shared.AsJson = False,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave this out. Can be repeated.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep each group on one side of a split.")
+    ] = None,
+    time_column: Annotated[str | None, Option(metavar="COLUMN", help="Always score on later rows.")] = None,
+    test_file: Annotated[Path | None, Option(help="Take the test rows from this file.")] = None,
+    test_share: Annotated[float | None, Option(help="[default: 0.2]")] = None,
+    folds: int | None = None,
+    space: Annotated[Path | None, Option(help="YAML or JSON: parameters that replace the default's.")] = None,
+    name: Annotated[str | None, Option(help="The study's name.")] = None,
+    sentence_models: shared.SentenceModels = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    header: shared.Header = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+    url: shared.Url = None,
+    token: shared.Token = None,
+) -> None:
+    """Find the best model for a file, and score it on rows that the search never saw."""
+    import dialin
+
+    shared.writable(out)
+    allow_sentence_models(sentence_models)
+    messages = sys.stderr if as_json else sys.stdout
+
+    def introduce(study: "Study") -> None:
+        if plan := study.info.plan:
+            print_plan(plan, messages)
+        print(file=messages, flush=True)
+
+    with dialin.Client(url, token) as client:
+        study = dialin.tune(
+            file,
+            target,
+            client=client,
+            on_start=introduce,
+            drop=drop or (),
+            reading=given(
+                separator=separator, decimal=decimal, header=header, encoding=encoding, sheet=sheet
+            ),
+            **given(models=model, problem=problem, metric=metric, strategy=strategy, seed=seed, name=name),
+            **given(
+                trials=trials, time=time, workers=workers, space=space and shared.read_yaml(space, "--space")
+            ),
+            **given(group=group, time_column=time_column, test=test_file, test_share=test_share, folds=folds),
+        )
+        info, saved = study.info, study.save_model(out)
+        print_table([*results(info), ("model", saved)], messages)
+    if as_json:
+        print(json.dumps(_summary(info) | {"model": str(saved)}))
+
+
+def _summary(info: "StudyInfo") -> dict[str, Any]:
+    assert info.plan is not None and info.best is not None and info.test is not None
+    return {
+        "study": info.name,
+        "rows": info.plan.rows,
+        "problem": info.plan.problem,
+        "metric": info.plan.metric,
+        "trials": info.counts.finished,
+        "best": {
+            "params": info.best.params,
+            "value": info.best.value,
+            "train": info.best.metrics.get("train"),
+        },
+        "test": info.test.model_dump(include={"value", "low", "high", "baseline", "learned", "times_scored"}),
+    }
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(help="A file that `dialin tune` wrote.")],
+    file: Annotated[Path, Argument(help="Rows with the columns that the model was trained on.")],
+    sentence_models: shared.SentenceModels = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    header: shared.Header = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+) -> None:
+    """Print CSV with a `prediction` for each row and, for classes, their probabilities."""
+    from dialin.uploads import as_file
+    from dialin.wire.base import parse
+    from dialin.wire.task import Reading
+    from dialin_models.modelfile import load_model, write_csv
+    from dialin_models.reading import read_table
+
+    allow_sentence_models(sentence_models)
+    reading = given(separator=separator, decimal=decimal, header=header, encoding=encoding, sheet=sheet)
+    try:
+        loaded = load_model(model.read_bytes())
+    except OSError as error:
+        raise InvalidData(f"Cannot read {model}: {error.strerror}.") from None
+    with as_file(file) as rows:
+        write_csv(loaded.predict(read_table(rows, parse(Reading, reading))), sys.stdout)

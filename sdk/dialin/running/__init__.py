@@ -1,0 +1,1 @@
+"""The only code that claims trials, renews their leases and runs child processes."""
