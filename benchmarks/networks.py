@@ -166,9 +166,7 @@ def late_training(rounds: int) -> None:
     for _ in range(300):
         late()
     times = race({"early": early, "late": late}, rounds)
-    print(
-        f"\nWith strong L2, an epoch takes {times['early']:.1f} ms early and {times['late']:.1f} ms after 300."
-    )
+    print(f"\nWith strong L2, an epoch: {times['early']:.1f} ms early and {times['late']:.1f} ms after 300.")
 
 
 def main() -> None:

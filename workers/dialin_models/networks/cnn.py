@@ -30,8 +30,8 @@ def space(shape: Shape) -> dict[str, Parameter]:
     blocks = _blocks(shape)
     parameters: dict[str, Parameter] = {
         "blocks": Int(max(blocks - 1, 1), min(blocks + 1, 4)),
-        "filters": Ordinal([8, 16, 32] if blocks < 4 else [4, 8, 16]),
-        "kernel": Ordinal([3, 5]),
+        "filters": Ordinal(values=[8, 16, 32] if blocks < 4 else [4, 8, 16]),
+        "kernel": Ordinal(values=[3, 5]),
         "units": Int(32, 512, log=True),
         "learning_rate": Float(3e-4, 1e-2, log=True),
         "l2": Float(1e-7, 1e-2, log=True),

@@ -26,9 +26,9 @@ def space(shape: Shape) -> dict[str, Parameter]:
     parameters: dict[str, Parameter] = {
         "layers": Int(1, 3),
         "units": Int(width // 2, width * (8 if shape.features < WIDE else 4), log=True),
-        "activation": Choice(["relu", "tanh", "sigmoid"], weights=[6, 2, 1]),
+        "activation": Choice(values=["relu", "tanh", "sigmoid"], weights=[6, 2, 1]),
         "learning_rate": Float(3e-4, 3e-2, log=True),
-        "batch_size": Ordinal([batch // 2, batch, batch * 2]),
+        "batch_size": Ordinal(values=[batch // 2, batch, batch * 2]),
         "l2": Float(1e-7, 1e-1 if shape.rows < 1000 else 1e-2, log=True),
         "dropout": Float(0, 0.6, step=0.05),
     }

@@ -110,7 +110,7 @@ class Network:
         """
         gain = ACTIVATIONS[self.design.activation].gain
         for layer in self.weighted:
-            inputs = row_energy if layer.is_first and row_energy else layer.incoming.shape[1]
+            inputs = row_energy if layer.is_first and row_energy else max(layer.incoming.shape[1], 1)
             variance = (0.25 if layer is self.weighted[-1] else gain) / inputs
             rng.random(dtype=layer.weights.dtype, out=layer.weights)
             layer.weights -= 0.5
