@@ -4,7 +4,7 @@ A module speaks of its parameters by short names (`units`). In a study's space t
 (`mlp.units`, `text.ngrams`), and a family's are active only while `model` is that family.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,6 +27,23 @@ class State:
 
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     meta: dict[str, Any] = field(default_factory=dict)
+
+    def fields(self) -> dict[str, Any]:
+        return self.meta | self.arrays
+
+    @classmethod
+    def of_parts(cls, parts: Sequence["State"], meta: dict[str, Any]) -> "State":
+        arrays = {
+            f"{at}.{name}": array for at, part in enumerate(parts) for name, array in part.arrays.items()
+        }
+        return cls(arrays, meta | {"parts": [part.meta for part in parts]})
+
+    def parts(self) -> list["State"]:
+        parts = [State({}, meta) for meta in self.meta["parts"]]
+        for path, array in self.arrays.items():
+            at, name = path.split(".", 1)
+            parts[int(at)].arrays[name] = array
+        return parts
 
 
 @dataclass(frozen=True)
@@ -54,7 +71,7 @@ class Training:
 
     x: Matrix
     y: NDArray[Any]
-    """float64 in the target's own units, or class numbers from 0. A rare class may be absent."""
+    """float64 in the target's own units, or class numbers from 0. Every class occurs."""
     classes: int
     """0 for regression."""
     stopping: Rows

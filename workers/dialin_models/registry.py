@@ -6,6 +6,7 @@ Planning and prediction import these modules too, so they import slow libraries 
 from importlib import import_module
 from typing import cast
 
+from dialin.wire.task import Problem
 from dialin_models.protocols import Encoder, Family
 
 FAMILIES = {
@@ -20,6 +21,15 @@ FAMILIES = {
     "bayes": "classic.bayes",
     "mlp": "networks.mlp",
     "cnn": "networks.cnn",
+}
+LINEAR = ("ridge", "lasso", "elasticnet", "logistic")
+TREES = ("boosting", "forest")
+ONLY_FOR: dict[str, Problem] = {
+    "ridge": "regression",
+    "lasso": "regression",
+    "elasticnet": "regression",
+    "logistic": "classification",
+    "bayes": "classification",
 }
 ENCODERS = {"text": "text.encoder", "image": "images.encoder"}
 

@@ -1,11 +1,17 @@
 """A table in memory: typed columns of equal length, whatever file they came from."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dialin.wire.task import Reading
+
+_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 
 Rows = NDArray[np.intp]
 Kind = Literal["number", "time", "string", "image"]
@@ -27,7 +33,11 @@ class Column:
     note: str = ""
     """How the cells were read, where that is more than plain."""
     doubt: str = ""
-    """Why the cells cannot be used as they are. It is an error only if the column is used."""
+    """How the cells are ambiguous. They stay strings, and it is an error only if the column is used."""
+    unread: str = ""
+    """The first stray word among numbers or dates, and its row. Such cells became gaps."""
+    written: "Column | None" = None
+    """The strings that the numbers or times were read from, where those were not plain."""
 
     @classmethod
     def of_strings(cls, name: str, cells: Iterable[str | None]) -> "Column":
@@ -36,8 +46,18 @@ class Column:
         values = np.array([codes.setdefault(cell, len(codes) - 1) for cell in cells], np.int32)
         return cls(name, "string", values, tuple(level for level in codes if level is not None))
 
+    def named(self, name: str) -> "Column":
+        return replace(self, name=name)
+
+    def as_strings(self) -> "Column":
+        if self.kind == "string":
+            return self
+        if self.written:
+            return self.written.named(self.name)
+        return Column.of_strings(self.name, [cell or None for cell in self.strings()])
+
     def take(self, rows: Rows | slice) -> "Column":
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], written=self.written and self.written.take(rows))
 
     def gaps(self) -> NDArray[np.bool_]:
         if self.kind == "image":
@@ -61,6 +81,19 @@ def spell_time(seconds: float) -> str:
     return str(np.datetime64(round(seconds), "s")).removesuffix("T00:00:00")
 
 
+def label_key(label: str) -> str:
+    """Equal for spellings of one label: `Male`, `male.`, ` MALE`. In codes such as `Aa`, case counts."""
+    if not label.isascii():
+        label = unicodedata.normalize("NFKC", label).translate(_TYPOGRAPHY)
+    folded = " ".join(label.casefold().split()).removesuffix(".")
+    return folded if len(folded) > 2 or folded in ("no", "ok") else label
+
+
+def name_key(name: str) -> str:
+    """Equal for spellings of one column's name: `SibSp`, `sib_sp`, `Sib Sp`."""
+    return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 @dataclass(frozen=True)
 class Table:
     columns: dict[str, Column]
@@ -71,6 +104,8 @@ class Table:
     """Where the file's own test rows begin, if it sets some aside."""
     headed: bool = field(default=True, kw_only=True)
     """False if the file gave no names, so that its columns are known by position."""
+    reading: Reading = field(default_factory=Reading, kw_only=True)
+    """The decimal mark and the order of dates, as given or as the file showed them."""
 
     @property
     def names(self) -> list[str]:

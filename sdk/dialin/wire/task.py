@@ -9,6 +9,7 @@ from dialin.wire.base import Answer, Count, Finite, Label, Request
 DatasetId = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 ColumnName = Annotated[str, Field(max_length=1000)]
 Problem = Literal["regression", "classification"]
+Role = Literal["number", "category", "text", "date"]
 
 
 class Reading(Request):
@@ -19,6 +20,8 @@ class Reading(Request):
     header: bool | None = None
     encoding: Label | None = None
     sheet: Label | None = None
+    day_first: bool | None = None
+    """Whether 01/02/2024 is the first of February."""
 
 
 class Split(Request):
@@ -44,11 +47,17 @@ class Task(Request):
     metric: Label | None = None
     split: Split = Field(default_factory=Split)
     drop: list[ColumnName] = Field(default_factory=list)
+    roles: dict[ColumnName, Role] = Field(default_factory=dict)
+    """Overrides what a column is taken for, and keeps one that would be left out."""
     reading: Reading = Field(default_factory=Reading)
+    vectors: DatasetId | None = None
+    """An uploaded word2vec or GloVe file, for text columns."""
+    steps_per_fold: Count | None = None
+    """Set by the server: the networks' limit on epochs, or 1."""
 
     def datasets(self) -> list[str]:
         """The ids of all the uploaded files that this task needs."""
-        return [found for found in (self.dataset, self.split.test_dataset) if found]
+        return [found for found in (self.dataset, self.split.test_dataset, self.vectors) if found]
 
 
 class Dataset(Answer):
@@ -76,6 +85,8 @@ class Plan(Answer):
     models: list[str]
     columns: list[ColumnRole]
     notes: list[str]
+    capacity: dict[str, int] = Field(default_factory=dict)
+    """Parameters that make the model more (+1) or less (-1) flexible as they grow."""
 
 
 class Outcome(Answer):
@@ -92,6 +103,8 @@ class Outcome(Answer):
     """Whether the model beats that predictor by more than chance."""
     refitted: bool
     """Whether the delivered model was trained again on all rows after it was scored."""
+    scores: dict[str, float] = Field(default_factory=dict)
+    """Every metric that suits the problem, on the same test rows."""
     classes: list[str] | None = None
     confusion: list[list[int]] | None = None
     """Test rows by true class (row) and predicted class (column)."""

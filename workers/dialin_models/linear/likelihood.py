@@ -1,0 +1,149 @@
+"""The solver for the log loss.
+
+A fold keeps its solutions with their gradients, and the Hessian's factorization. A new λ starts from the
+nearest solution and then needs only a few passes over the rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from dialin.wire.base import Params
+from dialin_models.linear import descent
+from dialin_models.linear.design import Design
+from dialin_models.linear.losses import loss_and_errors, score_columns
+from dialin_models.linear.model import Linear, Penalty, nearest, remember
+from dialin_models.linear.quasi_newton import Point, minimize
+from dialin_models.matrices import centred_gram
+from dialin_models.protocols import Floats, OnEpoch, Training
+
+_ITERATIONS = 500
+
+
+def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> Linear:
+    penalty = Penalty.of(params)
+    if descent.is_chosen(params):
+        return descent.fit(data, penalty, params)
+    design = Design.of(data)
+    if not (design.wide and penalty.l1 == 0):
+        return _Likelihood.of(data).solve(penalty)
+    # Under an L2 penalty θ lies in the span of the rows, which has fewer dimensions than there are features.
+    _, basis = design.spectrum
+    if "spanned" not in data.kept:
+        data.kept["spanned"] = replace(data, x=design.times(basis), kept={})
+    small = _Likelihood.of(data.kept["spanned"]).solve(penalty)
+    weights = basis @ small.weights
+    return Linear(weights, small.intercept - design.mean @ weights)
+
+
+class _Likelihood:
+    """A position is θ flattened from (1 + features, score columns), the intercepts first, on centred features."""
+
+    def __init__(self, data: Training) -> None:
+        self.design, self.classes = Design.of(data), data.classes
+        self.y = data.y.astype(np.float64) if data.classes == 2 else data.y
+        self.columns = score_columns(data.classes)
+        self.solutions: dict[Penalty, Point] = {}
+        self.tolerance = len(data.y) * (1e-10 if self.design.tall and data.x.dtype == np.float64 else 1e-8)
+        self.curvature: tuple[Floats, Floats, Floats, float] | None = None
+        self.errors = np.empty(0)
+        """h(x) − y at the position last evaluated."""
+
+    @classmethod
+    def of(cls, data: Training) -> "_Likelihood":
+        if "likelihood" not in data.kept:
+            data.kept["likelihood"] = cls(data)
+        problem: _Likelihood = data.kept["likelihood"]
+        return problem
+
+    def evaluate(self, at: Floats) -> Point:
+        theta = at.reshape(-1, self.columns)
+        loss, self.errors = loss_and_errors(self.design.times(theta[1:]) + theta[0], self.y, self.classes)
+        gradient = np.vstack([self.errors.sum(axis=0), self.design.transposed_times(self.errors)])
+        return Point(at, loss, gradient.ravel())
+
+    def solve(self, penalty: Penalty) -> Linear:
+        point = nearest(self.solutions, penalty) or self._without_features()
+        point = self._solve_sparse(penalty, point) if penalty.l1 else self._descend(penalty, point)
+        remember(self.solutions, penalty, point)
+        theta = point.at.reshape(-1, self.columns)
+        return Linear(theta[1:], theta[0] - self.design.mean @ theta[1:])
+
+    def _without_features(self) -> Point:
+        theta = np.zeros((1 + self.design.features, self.columns))
+        odds = np.log(np.bincount(self.y.astype(np.intp)))
+        theta[0] = odds[1] - odds[0] if self.classes == 2 else odds - odds.mean()
+        return self.evaluate(theta.ravel())
+
+    def _descend(self, penalty: Penalty, point: Point) -> Point:
+        penalized = np.arange(len(point.at)) >= self.columns
+        l1, l2 = penalty.l1 * penalized, penalty.l2 * penalized
+        design = self.design
+        # The Hessian is made afresh once slow progress has cost about as much as that does.
+        cost = design.features * (1 + 10 * design.features / design.rows) / (8 + 2 * self.columns)
+        factorized = design.tall and not penalty.l1 and cost < _ITERATIONS / 4
+        patience = max(10, round(cost)) if factorized else _ITERATIONS
+        spent = 0
+        while spent < _ITERATIONS:
+            if factorized and (spent or self.curvature is None):
+                self._measure_curvature()
+            precondition = self._by_hessian(penalty) if factorized else self._by_diagonal(penalty)
+            point, converged = minimize(self.evaluate, point, l1, l2, precondition, self.tolerance, patience)
+            if converged:
+                break
+            spent, patience = spent + patience, 2 * patience
+        return point
+
+    def _solve_sparse(self, penalty: Penalty, point: Point) -> Point:
+        """Solves on the features that are in use or most wanted, until no other is wanted."""
+        design = self.design
+        if design.features <= 200:
+            return self._descend(penalty, point)
+        for attempt in range(30):
+            theta = point.at.reshape(-1, self.columns)
+            used = theta[1:].any(axis=1)
+            pull = np.abs(point.gradient.reshape(theta.shape)[1:]).max(axis=1) * ~used
+            if attempt and pull.max() <= penalty.l1 * 1.01:
+                break
+            wanted = np.argsort(-pull)[: min(max(100, used.sum()), 20 + (pull > penalty.l1).sum())]
+            kept = np.union1d(np.flatnonzero(used), wanted)
+            labels = self.y.astype(np.intp)
+            part = _Likelihood(Training(design.x[:, kept], labels, self.classes, np.empty(0, np.intp)))
+            part.tolerance, places = self.tolerance, np.r_[0, kept + 1]
+            solved = part._descend(penalty, part.evaluate(theta[places].ravel()))
+            theta = np.zeros_like(theta)
+            theta[places] = solved.at.reshape(-1, self.columns)
+            point = self.evaluate(theta.ravel())
+        return point
+
+    def _measure_curvature(self) -> None:
+        """Factorizes Σᵢ wᵢ xᵢxᵢᵀ about the weighted mean, where wᵢ is the mean of p(1 − p) over classes."""
+        size = np.abs(self.errors)
+        weights = np.maximum((size * (1 - size)).mean(axis=1), 1e-8)
+        shift = self.design.transposed_times(weights) / weights.sum()
+        values, vectors = np.linalg.eigh(centred_gram(self.design.x, self.design.mean + shift, weights))
+        self.curvature = (
+            np.maximum(values, 1e-12 * abs(values[-1]) + 1e-300),
+            vectors,
+            shift,
+            float(weights.sum()),
+        )
+
+    def _by_hessian(self, penalty: Penalty) -> Callable[[Floats], Floats]:
+        assert self.curvature is not None
+        values, vectors, shift, total = self.curvature
+        inverse = 1 / (values[:, None] + penalty.l2)
+
+        def precondition(vector: Floats) -> Floats:
+            gradient = vector.reshape(-1, self.columns)
+            weights = vectors @ (inverse * (vectors.T @ (gradient[1:] - shift[:, None] * gradient[0])))
+            return np.concatenate([gradient[0] / total - shift @ weights, weights.ravel()])
+
+        return precondition
+
+    def _by_diagonal(self, penalty: Penalty) -> Callable[[Floats], Floats]:
+        variances, usual = self.design.spread**2, 0.1 * self.design.rows  # p(1 − p) is about 0.1
+        diagonal = np.r_[usual, usual * (variances + 0.1 * variances.mean() + 1e-12) + penalty.l2]
+        inverse = np.repeat(1 / diagonal, self.columns)
+        return lambda vector: inverse * vector

@@ -1,0 +1,80 @@
+"""How far a measured score may lie from the true one. Rows in one cluster count as one observation."""
+
+import math
+
+import numpy as np
+
+from dialin_models.metrics import Labels, Measured, Metric
+from dialin_models.protocols import Floats
+from dialin_models.table import Rows
+
+_RESAMPLES = 2000
+_MOST_CLUSTERS = 1000  # more are pooled, which keeps their variance
+
+
+def standard_error(influence: Floats, clusters: Rows) -> float:
+    sums = np.bincount(clusters, influence)
+    return math.sqrt(float(sums @ sums) * len(sums) / max(len(sums) - 1, 1)) / len(influence)
+
+
+def _t_quantile(clusters: Rows) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(int(clusters.max()), 1), 0.975))
+
+
+def beats(metric: Metric, model: Measured, baseline: Measured, clusters: Rows) -> bool:
+    """Whether the 95% interval of the paired difference lies wholly on the model's side."""
+    gain = (model.value - baseline.value) * (1 if metric.direction == "maximize" else -1)
+    error = standard_error(model.influence - baseline.influence, clusters)
+    if metric.name == "roc_auc":  # a few positive rows may rank high by luck, and then show no spread
+        error = max(error, 1 / math.sqrt(3 * len(clusters)))
+    return clusters.max() >= 2 and gain > _t_quantile(clusters) * error + 1e-12 * abs(baseline.value)
+
+
+def interval(metric: Metric, score: Measured, y: Labels, clusters: Rows) -> tuple[float, float]:
+    """The 95% interval."""
+    if metric.name == "r2":
+        low, high = _loss_interval(Measured(1 - score.value, -score.influence), clusters)
+        return 1 - high, 1 - low
+    if metric.name == "rmse":
+        low, high = _loss_interval(Measured(score.value**2, 2 * score.value * score.influence), clusters)
+        return math.sqrt(low), math.sqrt(high)
+    if metric.direction == "maximize":
+        return _share_interval(metric, score, y, clusters)
+    low, high = _loss_interval(score, clusters)
+    if metric.name == "log_loss":
+        # A confident mistake may be too rare to have been met: up to 3 in n (the rule of three).
+        high = max(high, score.value + 3 * math.log(4) / (int(clusters.max()) + 1))
+    return low, high
+
+
+def _loss_interval(score: Measured, clusters: Rows) -> tuple[float, float]:
+    """The studentized bootstrap, which suits skewed losses. Never narrower than Student's on a log scale."""
+    error = standard_error(score.influence, clusters)
+    if score.value <= 0 or error <= 1e-12 * score.value:
+        return score.value, score.value
+    sums = np.bincount(clusters % _MOST_CLUSTERS, score.influence) / error
+    factor = math.exp(min(_t_quantile(clusters) * error / score.value, 10))
+    low, high = score.value / factor, score.value * factor
+    if len(sums) >= 8:
+        drawn = np.random.default_rng(0).choice(sums, (_RESAMPLES, len(sums)))
+        studentized = drawn.mean(axis=1) * math.sqrt(len(sums)) / np.maximum(drawn.std(axis=1, ddof=1), 1e-9)
+        below, above = np.quantile(studentized, [0.025, 0.975])
+        low, high = min(low, score.value - above * error), max(high, score.value - max(below, -20) * error)
+    return max(float(low), 0.0), float(high)
+
+
+def _share_interval(metric: Metric, score: Measured, y: Labels, clusters: Rows) -> tuple[float, float]:
+    """Wilson's interval, for as many independent trials as would give this standard error."""
+    value, variance = score.value, standard_error(score.influence, clusters) ** 2
+    counts = np.bincount(y)[np.unique(y)]
+    trials = float(len(y) if metric.name == "accuracy" else len(counts) ** 2 / (1 / counts).sum())
+    if variance > 1e-20:
+        trials = min(trials, value * (1 - value) / variance)
+    else:
+        trials = min(trials, int(clusters.max()) + 1)
+    weight = _t_quantile(clusters) ** 2 / max(trials, 1)
+    middle = (value + weight / 2) / (1 + weight)
+    half = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)
+    return max(min(middle - half, value), 0.0), min(max(middle + half, value), 1.0)
