@@ -57,7 +57,7 @@ def softmax(scores: Floats) -> Floats:
 
 
 def sigmoid(scores: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-scores, 80)))
+    return np.asarray(1 / (1 + np.exp(np.minimum(-scores, 80))))
 
 
 def probabilities(scores: Floats) -> Floats:

@@ -119,7 +119,7 @@ class Metric:
         if not classes:
             return np.array(np.median(y) if self.name == "mae" else y.mean())
         if self.name == "f1" and positive is not None:
-            return np.eye(classes)[positive]
+            return np.array([1.0 - positive, positive])
         counts = np.maximum(np.bincount(y, minlength=classes), 0.5)
         return np.asarray(counts / counts.sum())
 

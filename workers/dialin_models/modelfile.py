@@ -48,7 +48,7 @@ class Model:
     fitted: Fitted
 
     @cached_property
-    def label_weights(self) -> Floats | None:
+    def label_weights(self) -> Floats:
         return training.label_weights(np.array(self.counts), self.balance)
 
     @cached_property
@@ -62,7 +62,7 @@ class Model:
         predicted = self.predict_rows(table, np.arange(table.rows))
         if not self.labels:
             return {"prediction": predicted}
-        weighted = predicted if self.label_weights is None else predicted * self.label_weights
+        weighted = predicted * self.label_weights
         labels = np.array(self.labels, object if isinstance(self.labels[0], str) else None)
         chances = {
             f"probability_{spell_label(label)}": predicted[:, at] for at, label in enumerate(self.labels)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dialin.errors import InvalidSpace
+from dialin.errors import InvalidRequest, InvalidSpace
 from dialin.wire.base import Direction, Params
 from dialin.wire.space import Listed, Normal, Parameter
 from dialin.wire.task import Plan, Task
@@ -36,6 +36,8 @@ def plan_task(
     if isinstance(chosen := overrides.get("model"), Listed):
         task = task.model_copy(update={"models": [str(model) for model in chosen.values]})
     job = load_job(task, files, seed)
+    if task.vectors is not None:
+        _check_vectors(job, files[task.vectors])
     models, target, test = checked_models(job, task.models), job.target, holdout(job)
     space = SearchSpace(job, models, overrides)
     steps, folds = space.steps_per_fold(), len(job.folds)
@@ -71,6 +73,14 @@ def _check_overrides(overrides: Mapping[str, Parameter]) -> None:
                 parameter.values if isinstance(parameter, Listed) else (parameter.low, parameter.high)
             ):
                 check_shared(name, value)
+
+
+def _check_vectors(job: Job, path: Path) -> None:
+    from dialin_models.text.vectors import read_vectors
+
+    if "text" not in job.roles.values():
+        raise InvalidRequest("--vectors needs a text column, and none was found. Pass --role NAME=text.")
+    read_vectors(path)
 
 
 def _warnings(job: Job) -> list[str]:

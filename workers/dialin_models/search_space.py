@@ -115,7 +115,7 @@ def _shared_space(job: Job, models: Sequence[str]) -> dict[str, Parameter]:
         if useful and when["model"]:
             space[name] = kind(*arguments, when=when)
     if shape is not job.shape:
-        space["use_text"] = Choice([False, True])
+        space["use_text"] = Choice(values=[False, True])
     if job.target.metric.name in ("f1", "balanced_accuracy"):
         counts_by_class = np.bincount(job.target.y[job.search_rows])
         if counts_by_class.max() > 1.2 * counts_by_class.min():
@@ -128,7 +128,7 @@ class SearchSpace:
 
     def __init__(self, job: Job, models: Sequence[str], overrides: Mapping[str, Parameter]) -> None:
         self.job, self.models, self.overrides = job, list(models), overrides
-        self.parameters: dict[str, Parameter] = {"model": overrides.get("model") or Choice(models)}
+        self.parameters: dict[str, Parameter] = {"model": overrides.get("model") or Choice(values=models)}
         self.capacity = dict(_SHARED_CAPACITY)
         self._known = {"model", *SHARED}
         shape, shared = plain_shape(job), _shared_space(job, models)

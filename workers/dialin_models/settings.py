@@ -1,5 +1,6 @@
 """Reads a trial's parameters: its family, that family's settings, and its recipe for features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-_RULES = {
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "scaling": (lambda value: value in SCALINGS, f"one of {', '.join(SCALINGS)}"),
     "degree": (lambda value: _is_count(value) and value <= 50, "a whole number from 1 to 50"),
     "features": (lambda value: value == "all" or _is_count(value), "a count or 'all'"),
@@ -50,11 +51,11 @@ def check_shared(name: str, value: Any) -> None:
 
 
 def read_settings(job: Job, params: Params) -> Settings:
-    model = params.get("model") or (job.sources.task.models or [None])[0]
+    model = params.get("model", "")
     if model not in registry.FAMILIES:
         raise InvalidSpace(f"model must be one of {', '.join(registry.FAMILIES)}, got {model!r}.")
     family, shape = registry.family(model), plain_shape(job)
-    shared = {name: params.get(name, usual) for name, usual in SHARED.items()}
+    shared = SHARED | {name: params[name] for name in SHARED if name in params}
     for name, value in shared.items():
         check_shared(name, value)
     text_is_all = set(job.roles.values()) == {"text"}

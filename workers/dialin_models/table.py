@@ -70,7 +70,7 @@ class Column:
             return np.array([*self.levels, ""], object)[self.values]
         distinct, codes = np.unique(self.values, return_inverse=True)
         spell = spell_time if self.kind == "time" else spell_number
-        return np.array(["" if np.isnan(value) else spell(value) for value in distinct], object)[codes]
+        return np.array(["" if np.isnan(value) else spell(value) for value in distinct], object).take(codes)
 
 
 def spell_number(value: float) -> str:

@@ -96,9 +96,7 @@ def understand(column: Column, task: Task) -> Target:
     """`column` has no gaps."""
     problem, notes = _asked_problem(task), []
     if column.values.min() == column.values.max():
-        raise InvalidData(
-            f"The target {column.name} is {column.take(slice(1)).strings()[0]!r} in every row, so there is nothing to learn."
-        )
+        raise InvalidData(f"The target {column.name} is {_first(column)} in every row: nothing to learn.")
     if problem is None:
         problem = (
             "classification"
@@ -111,7 +109,7 @@ def understand(column: Column, task: Task) -> Target:
             and (count := len(np.unique(column.values))) > 2
         ):
             notes.append(
-                f"The target's {count} whole numbers are taken as classes. Pass --problem regression if they are amounts."
+                f"The target's {count} values are taken as classes. For amounts, pass --problem regression."
             )
     metric = METRICS[task.metric or DEFAULT_METRIC[problem]]
     if metric.problem != problem:
@@ -143,13 +141,17 @@ def understand(column: Column, task: Task) -> Target:
     return Target(column.name, problem, metric, y, labels, positive, notes)
 
 
+def _first(column: Column) -> str:
+    return repr(column.take(slice(1)).strings()[0][:40])
+
+
 def _classes(column: Column) -> tuple[list[Label], NDArray[np.intp]]:
     distinct, y = np.unique(column.values, return_inverse=True)
     if len(distinct) > min(MOST_CLASSES, max(2, len(y) / 2)):
         advice = "Pass --problem regression" if column.kind == "number" else "Pick another --target"
         raise InvalidData(
             f"The target {column.name} has {len(distinct):,} different values in {len(y):,} rows, such as "
-            f"{column.take(slice(1)).strings()[0][:40]!r}: too many to be classes. {advice}."
+            f"{_first(column)}: too many to be classes. {advice}."
         )
     if column.kind == "number":
         whole = not (distinct % 1).any() and np.abs(distinct).max() < 2**53

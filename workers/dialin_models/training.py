@@ -32,7 +32,7 @@ def encode(job: Job, rows: Rows, recipe: Recipe) -> Encoded:
         y = (np.cumsum(counts > 0) - 1)[y]
     image, copies = None if features.steps else job.shape.image, x.shape[0] // len(rows)
     data = Training(
-        x, np.tile(y, copies), np.count_nonzero(counts), np.flatnonzero(np.tile(stopping, copies)), image
+        x, np.tile(y, copies), int(np.count_nonzero(counts)), np.flatnonzero(np.tile(stopping, copies)), image
     )
     return Encoded(features, data, counts)
 
@@ -48,8 +48,6 @@ def predict(fitted: Fitted, x: Matrix, counts: NDArray[Any]) -> Floats:
     return full
 
 
-def label_weights(counts: NDArray[Any], balance: float) -> Floats | None:
+def label_weights(counts: NDArray[Any], balance: float) -> Floats:
     """What to multiply the probabilities by before the likeliest class is picked."""
-    if not balance or not len(counts):
-        return None
-    return np.where(counts > 0, np.maximum(counts, 1) / counts.max(), 1.0) ** -balance
+    return np.asarray(np.where(counts > 0, counts / counts.max(initial=1), 1.0) ** -balance)

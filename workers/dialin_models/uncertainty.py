@@ -70,10 +70,7 @@ def _share_interval(metric: Metric, score: Measured, y: Labels, clusters: Rows) 
     value, variance = score.value, standard_error(score.influence, clusters) ** 2
     counts = np.bincount(y)[np.unique(y)]
     trials = float(len(y) if metric.name == "accuracy" else len(counts) ** 2 / (1 / counts).sum())
-    if variance > 1e-20:
-        trials = min(trials, value * (1 - value) / variance)
-    else:
-        trials = min(trials, int(clusters.max()) + 1)
+    trials = min(trials, value * (1 - value) / variance if variance > 1e-20 else int(clusters.max()) + 1)
     weight = _t_quantile(clusters) ** 2 / max(trials, 1)
     middle = (value + weight / 2) / (1 + weight)
     half = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)

@@ -57,7 +57,7 @@ def restore(state: State) -> Neighbours:
 def space(shape: Shape) -> dict[str, Parameter]:
     return {
         "neighbours": Int(1, max(2, min(100, shape.rows // 3)), log=True),
-        "weights": Choice(["distance", "uniform"]),
+        "weights": Choice(values=["distance", "uniform"]),
     }
 
 

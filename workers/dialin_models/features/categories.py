@@ -33,7 +33,9 @@ def _own_columns(values: int, rows: int, compact: bool) -> int:
 def target_columns(y: NDArray[Any], classes: int) -> Floats:
     """(rows, k): the standardized target, or the commonest classes as zeros and ones."""
     if classes > 2:
-        return (y[:, None] == np.argsort(-np.bincount(y), kind="stable")[:_MOST_CLASSES]).astype(np.float64)
+        return np.asarray(
+            y[:, None] == np.argsort(-np.bincount(y), kind="stable")[:_MOST_CLASSES], np.float64
+        )
     return np.asarray(((y - y.mean()) / (y.std() or 1))[:, None])
 
 
@@ -81,7 +83,7 @@ class Categories:
 
     @property
     def width(self) -> int:
-        return self.own + self.means.shape[1]
+        return self.own + len(self.means.T)
 
     def names(self, column: str) -> list[str]:
         own = [f"{column}={level or '(gap)'}" for level in self.levels[: self.own]]

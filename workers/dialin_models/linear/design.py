@@ -44,7 +44,7 @@ class Design:
     @cached_property
     def spread(self) -> Floats:
         """Each feature's standard deviation."""
-        return np.sqrt(variation(self.x, self.mean) / self.rows)
+        return np.asarray(np.sqrt(variation(self.x, self.mean) / self.rows))
 
     @cached_property
     def gram(self) -> Floats:

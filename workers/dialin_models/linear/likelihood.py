@@ -47,7 +47,7 @@ class _Likelihood:
         self.solutions: dict[Penalty, Point] = {}
         self.tolerance = len(data.y) * (1e-10 if self.design.tall and data.x.dtype == np.float64 else 1e-8)
         self.curvature: tuple[Floats, Floats, Floats, float] | None = None
-        self.errors = np.empty(0)
+        self.errors: Floats = np.empty(0)
         """h(x) − y at the position last evaluated."""
 
     @classmethod

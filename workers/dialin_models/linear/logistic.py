@@ -18,9 +18,9 @@ def _affords_l1(shape: Shape) -> bool:
 
 
 def space(shape: Shape) -> dict[str, Parameter]:
-    parameters: dict[str, Parameter] = {"lambda": Float(1e-3, 1e2 if shape.sparse else 1e3, log=True)}
+    parameters: dict[str, Parameter] = {"lambda": Float(1e-3, 1e3, log=True)}
     if _affords_l1(shape):
-        parameters["l1_ratio"] = Ordinal([0.0, 0.5, 1.0])
+        parameters["l1_ratio"] = Ordinal(values=[0.0, 0.5, 1.0])
     return parameters | descent.space()
 
 

@@ -100,7 +100,7 @@ def _merge_spellings(column: Column) -> Column:
 
 def _odd(column: Column, values: NDArray[np.float64]) -> list[int]:
     """The levels that are neither read nor a gap."""
-    return [at for at in np.flatnonzero(~np.isfinite(values)) if not numbers.is_gap(column.levels[at])]
+    return [int(at) for at in np.flatnonzero(~np.isfinite(values)) if not numbers.is_gap(column.levels[at])]
 
 
 def _mostly_read(column: Column, values: NDArray[np.float64]) -> bool:
@@ -173,14 +173,12 @@ def _number_column(column: Column, found: numbers.Readings, decimal: str | None,
     marks = found.marks()
     mark = decimal if decimal in marks else marks[0]
     level = _first_difference(*found.by_mark.values())
-    if decimal is None and len(marks) == 2 and level is not None:
-        # Files with decimal commas are not separated by commas, and are nearly always by semicolons.
-        if separator == ";" or (separator != "," and "," in column.levels[level]):
-            one, other = (values[level] for values in found.by_mark.values())
-            doubt = (
-                f"{_example(column, level)} could be {one:g} or {other:g}. Pass --decimal . or --decimal ,"
-            )
-            return replace(column, doubt=doubt)
+    # Files with decimal commas are not separated by commas, and are nearly always by semicolons.
+    unsettled = decimal is None and len(marks) == 2 and separator != ","
+    if unsettled and level is not None and (separator == ";" or "," in column.levels[level]):
+        one, other = (values[level] for values in found.by_mark.values())
+        doubt = f"{_example(column, level)} could be {one:g} or {other:g}. Pass --decimal . or --decimal ,"
+        return replace(column, doubt=doubt)
     notes = [f"read without the unit {unit}" for unit in found.units]
     if mark == "," and found.differ():
         notes.append("decimal commas")

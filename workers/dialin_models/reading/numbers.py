@@ -10,11 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Words that stand for a gap among numbers. Among categories most of them would be a category.
-GAPS = frozenset(
-    ("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "unknown", "<na>", "nat", "\\n")
-    + ("?", ".", "-", "--", "–", "—", "inf", "-inf", "+inf", "infinity", "-infinity")
-    + ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+_NO_VALUE = (
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "null",
+    "none",
+    "nil",
+    "missing",
+    "unknown",
+    "<na>",
+    "nat",
+    "\\n",
 )
+_MARKS = ("?", ".", "-", "--", "–", "—", "inf", "-inf", "+inf", "infinity", "-infinity")
+_SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+GAPS = frozenset((*_NO_VALUE, *_MARKS, *_SHEET_ERRORS))
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|(?:USD|EUR|GBP|CHF|JPY|INR) ?)"
 _WRITTEN = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])?(?P<currency>{CURRENCY})? ?(?P<inner>[-+(])?"

@@ -41,7 +41,7 @@ def _column(name: str, cells: list[Any]) -> Column:
         try:
             pixels = np.array(cells, np.float32)
         except (TypeError, ValueError, OverflowError):
-            pixels = np.empty(0)
+            pixels = np.empty(0, np.float32)
         if pixels.ndim not in (3, 4):
             raise InvalidData(
                 f"{name}: a cell must be a number, text, a boolean, null, or an image's pixels."
