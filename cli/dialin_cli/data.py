@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 from dialin.errors import InvalidData
 from dialin_cli import options as shared
 from dialin_cli.options import given
-from dialin_cli.output import print_plan, print_table, results
+from dialin_cli.output import plain, print_plan, print_table, results
 
 if TYPE_CHECKING:
     from dialin.study import Study
@@ -44,6 +44,10 @@ def tune(
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Leave this out. Can be repeated.")
     ] = None,
+    role: Annotated[
+        list[str] | None, Option(metavar="COLUMN=number|category|text|date", help="Can be repeated.")
+    ] = None,
+    vectors: Annotated[Path | None, Option(help="Word vectors for text, as word2vec or GloVe.")] = None,
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Keep each group on one side of a split.")
     ] = None,
@@ -59,6 +63,7 @@ def tune(
     header: shared.Header = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    day_first: shared.DayFirst = None,
     url: shared.Url = None,
     token: shared.Token = None,
 ) -> None:
@@ -81,8 +86,15 @@ def tune(
             client=client,
             on_start=introduce,
             drop=drop or (),
+            roles={column: kind for column, _, kind in (item.rpartition("=") for item in role or ())},
+            vectors=vectors,
             reading=given(
-                separator=separator, decimal=decimal, header=header, encoding=encoding, sheet=sheet
+                separator=separator,
+                decimal=decimal,
+                header=header,
+                encoding=encoding,
+                sheet=sheet,
+                day_first=day_first,
             ),
             **given(models=model, problem=problem, metric=metric, strategy=strategy, seed=seed, name=name),
             **given(
@@ -109,7 +121,9 @@ def _summary(info: "StudyInfo") -> dict[str, Any]:
             "value": info.best.value,
             "train": info.best.metrics.get("train"),
         },
-        "test": info.test.model_dump(include={"value", "low", "high", "baseline", "learned", "times_scored"}),
+        "test": info.test.model_dump(
+            include={"value", "low", "high", "baseline", "learned", "times_scored", "scores"}
+        ),
     }
 
 
@@ -123,6 +137,7 @@ def predict(
     header: shared.Header = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    day_first: shared.DayFirst = None,
 ) -> None:
     """Print CSV with a `prediction` for each row and, for classes, their probabilities."""
     from dialin.uploads import as_file
@@ -132,10 +147,20 @@ def predict(
     from dialin_models.reading import read_table
 
     allow_sentence_models(sentence_models)
-    reading = given(separator=separator, decimal=decimal, header=header, encoding=encoding, sheet=sheet)
+    reading = given(
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        encoding=encoding,
+        sheet=sheet,
+        day_first=day_first,
+    )
     try:
         loaded = load_model(model.read_bytes())
     except OSError as error:
         raise InvalidData(f"Cannot read {model}: {error.strerror}.") from None
     with as_file(file) as rows:
-        write_csv(loaded.predict(read_table(rows, parse(Reading, reading))), sys.stdout)
+        table = read_table(rows, parse(Reading, reading))
+    for note in table.notes:
+        print(f"Note: {plain(note)}", file=sys.stderr)
+    write_csv(loaded.predict(table), sys.stdout)

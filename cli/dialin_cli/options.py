@@ -39,6 +39,7 @@ Separator = Annotated[str | None, Option(help="The character between columns.")]
 Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row has the names.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1252.")]
+DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 
 

@@ -76,4 +76,6 @@ def results(info: "StudyInfo") -> list[tuple[str, str]]:
     if test := info.test:
         rows.append((f"test {metric}", interval(test)))
         rows.append(("trivial predictor", f"{number(test.baseline)} on the same test rows"))
+        others = [f"{name} {number(score, 3)}" for name, score in test.scores.items() if name != metric]
+        rows += [("other test scores", ", ".join(others))] if others else []
     return rows

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,8 @@ def tune(
     workers: int | None = None,
     out: FilePath | None = None,
     drop: Sequence[str] = (),
+    roles: Mapping[str, str] | None = None,
+    vectors: FilePath | None = None,
     group: str | None = None,
     time_column: str | None = None,
     test: Any = None,
@@ -62,6 +64,8 @@ def tune(
             "metric": metric,
             "split": _given(split),
             "drop": [drop] if isinstance(drop, str) else list(drop),
+            "roles": roles,
+            "vectors": None if vectors is None else client.upload(vectors).id,
             "reading": reading,
         }
         spec = _given(spec | {"task": _given(task)})

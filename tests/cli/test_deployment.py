@@ -21,7 +21,8 @@ WORKER = """
 import os, sys, time, dialin
 with dialin.Client() as client:
     for strategy in sys.argv[2:]:
-        study = client.create_study(sys.argv[1] + strategy, {"x": dialin.Float(-5, 5, points=24)}, strategy=strategy, max_trials=24)
+        space = {"x": dialin.Float(-5, 5, points=24)}
+        study = client.create_study(sys.argv[1] + strategy, space, strategy=strategy, max_trials=24)
         trial = study.ask()
         while len(study.trials()) < 2:  # so that both take part
             time.sleep(0.02)

@@ -8,6 +8,8 @@ from dialin_models import evaluation
 
 CACHED_DATASETS = 8
 
+evaluation.warm_up()  # a worker's child imports this module while it has nothing else to do
+
 
 def evaluate(trial: RemoteTrial) -> dict[str, float]:
     task, seed = trial.assignment.task, trial.assignment.study_seed

@@ -22,9 +22,12 @@ if TYPE_CHECKING:
 def add_dataset(service: Service, file: Path, reading: Reading) -> Dataset:
     """Keep the file as it is, once it is known to be readable."""
     from dialin_models.reading import read_table
+    from dialin_models.text.vectors import is_vector_file
 
-    table = read_table(file, reading)
-    dataset = Dataset(id=blobs.digest_of(file), rows=table.rows, columns=table.names)
+    dataset = Dataset(id=blobs.digest_of(file), rows=0, columns=[])
+    if not is_vector_file(file):
+        table = read_table(file, reading)
+        dataset.rows, dataset.columns = table.rows, table.names
     with file.open("rb") as content:
         service.blobs.put(blobs.dataset_key(dataset.id), content)
     with service.database.write() as db:
