@@ -71,11 +71,9 @@ def _score(job: Job, model: Model, test: Holdout, refitted: bool) -> Outcome:
     if not np.isfinite(predicted).all():
         raise TrialFailed("The model diverged: its predictions for the test rows are not finite numbers.")
     trivial = metric.trivial(target.y[job.search_rows], target.classes, target.positive)
-    constant, weights = np.broadcast_to(trivial, predicted.shape), model.label_weights
+    constant = np.broadcast_to(trivial, predicted.shape)
+    weights = np.r_[model.label_weights, np.zeros(len(test.new_classes))]
     if target.classes:
-        weights = np.r_[
-            np.ones(target.classes) if weights is None else weights, np.zeros(len(test.new_classes))
-        ]
         predicted, constant = (_with_new_classes(found, job, test) for found in (predicted, constant))
     suited = [other for other in METRICS.values() if other.problem == target.problem]
     scores = {other.name: other.measure(y, predicted, target.positive, weights) for other in suited}

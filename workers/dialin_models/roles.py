@@ -15,6 +15,7 @@ _COUNTER_NAME = re.compile(
     re.IGNORECASE,
 )
 _TIME_NAME = re.compile(r"^[tx]$|time|year|month|week|day|hour|period|step|age", re.IGNORECASE)
+_DATE_NAME = re.compile(r"(?:^|[^a-zA-Z])(?i:date|datum|when|datetime)(?:$|[^a-z])|[a-z]Date|_(?:at|on)$")
 _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{2}")
 
 
@@ -51,6 +52,8 @@ def names_an_entity(name: str) -> bool:
 
 def _number_role(column: Column, alone: bool) -> tuple[str, str]:
     start = column.values[:200]
+    if _DATE_NAME.search(column.name) and 20_000 < np.nanmin(column.values) <= np.nanmax(column.values) < 60_000:
+        return "date", "a spreadsheet's day numbers"
     if alone or (np.floor(start) < start).any():
         return "number", ""
     known = column.values[~column.gaps()]

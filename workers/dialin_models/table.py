@@ -67,10 +67,11 @@ class Column:
     def strings(self) -> NDArray[np.object_]:
         """Each cell as text, with "" for a gap."""
         if self.kind == "string":
-            return np.array([*self.levels, ""], object)[self.values]
+            return np.asarray(np.array([*self.levels, ""], object)[self.values])
         distinct, codes = np.unique(self.values, return_inverse=True)
         spell = spell_time if self.kind == "time" else spell_number
-        return np.array(["" if np.isnan(value) else spell(value) for value in distinct], object).take(codes)
+        spelled = np.array(["" if np.isnan(value) else spell(value) for value in distinct], object)
+        return np.asarray(spelled[codes])
 
 
 def spell_number(value: float) -> str:

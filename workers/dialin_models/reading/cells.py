@@ -40,7 +40,7 @@ def typed_columns(
     shown |= {"."} if saw_points else set()
     decimal = reading.decimal or (shown.pop() if len(shown) == 1 else None)
     orders = {
-        at: found for at, column in enumerate(tidied) if at not in readings and (found := _as_dates(column))
+        at: times for at, column in enumerate(tidied) if at not in readings and (times := _as_dates(column))
     }
     shown_orders = {next(iter(found)) for found in orders.values() if len(found) == 1}
     day_first = (
