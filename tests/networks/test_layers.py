@@ -44,7 +44,6 @@ def test_gradients_match_central_differences(name):
         scores = network.forward(x, np.random.default_rng(1))  # the same dropout masks each time
         return loss_and_gradient(scores, y, 1.0), scores
 
-    network.gradient.fill(7)  # left over from an earlier step
     network.backward(loss()[1])
     numeric = np.zeros_like(network.gradient)
     for i, value in enumerate(network.parameters.copy()):

@@ -120,6 +120,16 @@ def test_sparse_features_train_as_dense_ones_do():
     assert (model.predict(x[1000:]).argmax(axis=1) == y[1000:]).mean() > 0.88
 
 
+def test_a_sparse_feature_pays_the_penalties_of_the_steps_that_it_sat_out():
+    network = Network(Architecture(layers=0), Ends((2,), 1, sparse=True))
+    network.parameters[:] = 1
+    optimizer = Optimizer(network, Recipe(optimizer="sgd", momentum=0, learning_rate=1, l2=0.01), 4)
+    for row, expected in [([1, 0], [0.99, 1]), ([1, 0], [0.99**2, 1]), ([0, 1], [0.99**2, 0.97])]:
+        network.backward(0 * network.forward(sparse.csr_array([row], dtype=np.float32)))
+        optimizer.step()
+        np.testing.assert_allclose(network.parameters, [*expected, 1], rtol=1e-6)
+
+
 def test_early_stopping_restores_the_best_epoch(noise):
     x, y = noise.x[noise.stopping], noise.y[noise.stopping]
     losses = []

@@ -8,6 +8,8 @@ from dialin_models.networks import kernels
 from dialin_models.networks.kernels import Array
 from dialin_models.networks.layers import Layer, Weighted
 
+FAST_TRANSPOSED = 1200  # the largest result for which OpenBLAS's small kernels take a transposed factor
+
 
 class Convolution(Weighted):
     """Square filters of odd size, stride 1, zero-padded so that the image keeps its size.
@@ -27,14 +29,14 @@ class Convolution(Weighted):
         return self._correlate(self._x, self.weights, "out")
 
     def backward(self, g: Array) -> Array:
-        _, width, filters, rows = g.shape
-        turned = self.scratch("turned", width, rows, filters)  # BLAS is slow to transpose small matrices
+        _, width, filters, _ = g.shape
         shares = self.scratch("shares", width, *self.shape[::-1])
-        total = np.zeros_like(shares[0])
-        for line, patches in zip(g, self._patches(self._x), strict=True):
-            np.copyto(turned, line.transpose(0, 2, 1))
-            total += np.matmul(patches, turned, shares).sum(axis=0)
-        self.gradient[:] = total.T
+        total, ones = np.zeros(self.weights.size, g.dtype), np.ones(width, g.dtype)
+        for line, patches in zip(g.swapaxes(2, 3), self._patches(self._x), strict=True):
+            if self.weights.size > FAST_TRANSPOSED:
+                line = np.ascontiguousarray(line)
+            total += ones @ np.matmul(patches, line, shares).reshape(width, -1)
+        self.gradient[:] = total.reshape(-1, filters).T
         if self.is_first:
             return g
         # The gradient by the input is the same operation with each filter turned half a circle.

@@ -19,32 +19,35 @@ TINY = 1e-18
 
 @Compiled
 def descend(
-    weights: Array, gradient: Array, first: Array, second: Array, settings: Array, penalized: int
+    weights: Array, gradient: Array, first: Array, second: Array, settings: Array, spans: NDArray[np.int64]
 ) -> None:
     """One step of Adam (Kingma and Ba 2015) or, if `second` is empty, of SGD with momentum.
 
     `first` and `second` are the running means of the gradient and of its square. `settings` holds the
-    step size, β1, β2, ε, and the strengths of L2 and L1, which apply to the first `penalized` weights.
+    step size, β1, β2, ε, and the strengths of L2 and L1. Each row of `spans` is a stretch of the flat arrays
+    to update: its start, its length, and the number of steps' penalties that it owes.
     """
-    real = weights.dtype.type
+    real, index = weights.dtype.type, np.uint64  # a signed index is checked for counting from the end
     zero, one, tiny = real(0), real(1), real(TINY)
     rate, beta1, beta2, epsilon, l2, l1 = settings
     adam = second.size > 0
-    for i in range(weights.size):
-        w = weights[i]
-        penalty = l2 * w + (l1 if w > zero else zero) - (l1 if w < zero else zero)
-        g = gradient[i] + (penalty if i < penalized else zero)
-        g = zero if abs(g) < tiny else g
-        if adam:
-            m = beta1 * first[i] + (one - beta1) * g
-            v = beta2 * second[i] + (one - beta2) * max(g * g, tiny)
-            second[i] = v
-            w -= rate * m / (np.sqrt(v) + epsilon)
-        else:
-            m = beta1 * first[i] + g
-            w -= rate * m
-        first[i] = zero if abs(m) < tiny else m
-        weights[i] = zero if abs(w) < tiny else w
+    for span in range(len(spans)):
+        start, length, owed = spans[span, 0], spans[span, 1], real(spans[span, 2])
+        for offset in range(length):
+            i = index(start + offset)
+            w = weights[i]
+            g = gradient[i] + owed * (l2 * w + (l1 if w > zero else zero) - (l1 if w < zero else zero))
+            g = zero if abs(g) < tiny else g
+            if adam:
+                m = beta1 * first[i] + (one - beta1) * g
+                v = beta2 * second[i] + (one - beta2) * max(g * g, tiny)
+                second[i] = v
+                w -= rate * m / (np.sqrt(v) + epsilon)
+            else:
+                m = beta1 * first[i] + g
+                w -= rate * m
+            first[i] = zero if abs(m) < tiny else m
+            weights[i] = zero if abs(w) < tiny else w
 
 
 @Compiled

@@ -94,9 +94,12 @@ class SparseDense(Weighted):
         return np.ascontiguousarray((x @ self.weights).T)
 
     def backward(self, g: Array) -> Array:
-        used = np.unique(self._x.indices)
-        self.gradient.fill(0)
-        self.gradient[used] = self._x[:, used].T @ g.T
+        """Fills only the rows of `gradient` that are `used`, those of the batch's features."""
+        from scipy.sparse import csc_array
+
+        x = self._x
+        self.used, places = np.unique(x.indices, return_inverse=True)
+        self.gradient[self.used] = csc_array((x.data, places, x.indptr), (len(self.used), x.shape[0])) @ g.T
         return g
 
 

@@ -18,18 +18,21 @@ def _first_width(shape: Shape) -> int:
 
 
 def _batch(shape: Shape) -> int:
-    return power_of_two(shape.rows / 48, 16, 128 if shape.rows < 100_000 else 512)
+    """A step updates every weight, so over a large vocabulary it should serve many rows."""
+    rows = shape.rows / (16 if shape.sparse else 48)
+    return power_of_two(rows, 16, 128 if shape.rows < 100_000 and not shape.sparse else 512)
 
 
 def space(shape: Shape) -> dict[str, Parameter]:
     width, batch = _first_width(shape), _batch(shape)
+    widest = width * (2 if shape.sparse else 8 if shape.features < WIDE else 4)
     parameters: dict[str, Parameter] = {
         "layers": Int(1, 3),
-        "units": Int(width // 2, width * (8 if shape.features < WIDE else 4), log=True),
+        "units": Int(width // 2, widest, log=True),
         "activation": Choice(values=["relu", "tanh", "sigmoid"], weights=[6, 2, 1]),
         "learning_rate": Float(3e-4, 3e-2, log=True),
         "batch_size": Ordinal(values=[batch // 2, batch, batch * 2]),
-        "l2": Float(1e-7, 1e-1 if shape.rows < 1000 else 1e-2, log=True),
+        "l2": Float(1e-7, 1e-3 if shape.sparse else 1e-1 if shape.rows < 1000 else 1e-2, log=True),
         "dropout": Float(0, 0.6, step=0.05),
     }
     if shape.features >= WIDE:
@@ -39,7 +42,7 @@ def space(shape: Shape) -> dict[str, Parameter]:
 
 def fixed(shape: Shape) -> Params:
     small = shape.rows < 500  # an epoch is then only a few steps
-    recipe = Recipe(schedule="plateau", epochs=150 if small else 60, patience=15 if small else 8)
+    recipe = Recipe(schedule="plateau", epochs=150 if small else 80, patience=15 if small else 10)
     settings = Architecture().model_dump(exclude={"blocks", "filters", "kernel", "pooling"})
     settings |= recipe.model_dump() | (Augmentation().model_dump() if shape.image else {})
     return {name: value for name, value in settings.items() if name not in space(shape)}
@@ -51,7 +54,7 @@ def starts(shape: Shape) -> list[Params]:
         "layers": 1,
         "units": width,
         "activation": "relu",
-        "learning_rate": 1e-3 if wide else 1e-2,
+        "learning_rate": 3e-3 if shape.sparse else 1e-3 if wide else 1e-2,
         "batch_size": _batch(shape),
         "l2": 1e-5 if wide else 1e-4,
         "dropout": 0.2 if wide else 0.0,

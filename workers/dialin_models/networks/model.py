@@ -67,7 +67,7 @@ def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> 
     x = data.x.astype(np.float32) if sparse else np.ascontiguousarray(data.x, np.float32)
     ends = Ends(data.image or (x.shape[1],), data.classes or 1, sparse)
     network, rng = Network(design, ends), np.random.default_rng(seed)
-    network.randomize(rng, float(data.x.power(2).sum()) / len(data.y) if sparse else None)
+    network.randomize(rng)
 
     if data.classes:
         target, y = None, data.y.astype(np.int64)

@@ -103,14 +103,11 @@ class Network:
         self.weighted[0].is_first = True
         self._backward = self.layers[self.layers.index(self.weighted[0]) :][::-1]
 
-    def randomize(self, rng: np.random.Generator, row_energy: float | None = None) -> None:
-        """Draw weights that keep the signal's variance from layer to layer (He et al. 2015).
-
-        `row_energy` is the mean of Σx² over input rows, where the features are not standardized.
-        """
+    def randomize(self, rng: np.random.Generator) -> None:
+        """Draw weights that keep the signal's variance from layer to layer (He et al. 2015)."""
         gain = ACTIVATIONS[self.design.activation].gain
         for layer in self.weighted:
-            inputs = row_energy if layer.is_first and row_energy else max(layer.incoming.shape[1], 1)
+            inputs = max(layer.incoming.shape[1], 1)
             variance = (0.25 if layer is self.weighted[-1] else gain) / inputs
             rng.random(dtype=layer.weights.dtype, out=layer.weights)
             layer.weights -= 0.5

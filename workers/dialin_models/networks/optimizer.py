@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dialin_models.networks import kernels
-from dialin_models.networks.layers import aligned_zeros
+from dialin_models.networks.layers import SparseDense, aligned_zeros
 from dialin_models.networks.network import Network
 from dialin_models.networks.settings import Recipe
 
@@ -23,6 +24,11 @@ class Optimizer:
         self._settings = np.array([0, recipe.momentum, BETA2, EPSILON, recipe.l2, recipe.l1], dtype)
         self._steps = 0
         self._plateaus = 0
+        first = network.weighted[0]
+        self._sparse = first if isinstance(first, SparseDense) else None
+        self._updated_at = np.zeros(first.shape[0] if self._sparse else 0, np.int64)
+        start, biases = first.weights.size if self._sparse else 0, network.penalized
+        self._dense_spans = np.array([[start, biases - start, 1], [biases, size - biases, 0]], np.int64)
 
     @property
     def rate(self) -> float:
@@ -48,11 +54,23 @@ class Optimizer:
             rate *= math.sqrt(1 - BETA2**self._steps) / (1 - self._recipe.momentum**self._steps)
         self._settings[0] = rate
         kernels.descend(
-            network.parameters, network.gradient, self._first, self._second, self._settings, network.penalized
+            network.parameters, network.gradient, self._first, self._second, self._settings, self._spans()
         )
         if radius := self._recipe.max_norm:
             for layer in network.weighted:
                 confine(layer.incoming, radius)
+
+    def _spans(self) -> NDArray[np.int64]:
+        """What this step updates. A sparse layer's features wait until a batch has them, and then pay the
+        penalties of the steps between, so that a step's cost does not grow with the vocabulary."""
+        if not self._sparse:
+            return self._dense_spans
+        used, units = self._sparse.used.astype(np.int64), self._sparse.shape[1]
+        spans = np.column_stack(
+            [used * units, np.full(len(used), units), self._steps - self._updated_at[used]]
+        )
+        self._updated_at[used] = self._steps
+        return np.concatenate([spans, self._dense_spans])
 
 
 def confine(incoming: kernels.Array, radius: float) -> None:
