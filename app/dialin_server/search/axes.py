@@ -17,6 +17,7 @@ from dialin.wire.base import canonical
 from dialin.wire.space import Choice, Float, Int, Listed, Normal, Parameter
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 GRID_POINTS = 5
@@ -54,6 +55,14 @@ class Axis(ABC):
     ordered = True
     numeric = True
     normal = False
+
+    @property
+    def informed(self) -> bool:
+        """Whether the prior favours some values."""
+        return self.normal
+
+    def log_prior(self, unit: Floats) -> Floats:
+        return -0.5 * ((unit - 0.5) * 2 * SIGMAS) ** 2
 
     def draw(self, uniform: Floats) -> Floats:
         """Coordinates that follow the parameter's prior, from numbers that are uniform in [0, 1]."""
@@ -118,7 +127,7 @@ class Discrete(Axis):
     def value(self, index: int) -> Any: ...
 
     def index(self, unit: Any) -> Floats:
-        return np.asarray(np.clip(np.floor(unit * self.size), 0, self.size - 1))
+        return np.asarray(np.minimum(np.maximum(np.floor(unit * self.size), 0), self.size - 1))
 
     def position(self, index: Any) -> Floats:
         return np.asarray((index + 0.5) / self.size)
@@ -178,6 +187,14 @@ class Listing(Discrete):
     def value(self, index: int) -> Any:
         return self.values[index]
 
+    @property
+    def informed(self) -> bool:
+        return self.weights is not None
+
+    def log_prior(self, unit: Floats) -> Floats:
+        assert self.weights is not None
+        return np.asarray(np.log(self.weights[self.index(unit).astype(int)] + 1e-6))
+
     def draw(self, uniform: Floats) -> Floats:
         if self.weights is None:
             return uniform
@@ -193,7 +210,7 @@ class Listing(Discrete):
         return math.nan
 
     def to_numbers(self, unit: Floats) -> Floats:
-        return self._numbers[self.index(unit).astype(int)]
+        return np.asarray(self._numbers[self.index(unit).astype(int)])
 
     def from_numbers(self, numbers: Floats) -> Floats:
         rank = np.rint(np.interp(numbers, self._numbers[self._rising], np.arange(self.size)))

@@ -3,12 +3,15 @@
 import copy
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
 from dialin.wire.base import Params, canonical
 from dialin.wire.space import Parameter, parents_first
 from dialin_server.search.axes import Discrete, Floats, Mask, axis_of
+
+Box = tuple[Floats, Floats]  # the lowest and the highest corner
 
 
 class Cube:
@@ -23,13 +26,38 @@ class Cube:
             name: {parent: set(map(canonical, values)) for parent, values in (parameter.when or {}).items()}
             for name, parameter in space.items()
         }
+        parents = {parent for conditions in self.conditions.values() for parent in conditions}
+        self.branches = max((self.axes[self.column[p]].size or 1 for p in parents), default=1)
         self._discrete = {j: axis for j, axis in enumerate(self.axes) if isinstance(axis, Discrete)}
+        self.ordered = np.array([axis.ordered for axis in self.axes])
+        self.informed = np.array([axis.informed for axis in self.axes])
+        self.cell = np.array([1 / axis.size if axis.size else 0.0 for axis in self.axes])
         self._gates = []  # (child column, parent column, the parent's indices that open it), parents first
         for name in self.order:
             for parent, values in (space[name].when or {}).items():
                 axis = self._discrete[self.column[parent]]
                 opening = axis.index(np.array([axis.encode(value) for value in values]))
                 self._gates.append((self.column[name], self.column[parent], opening))
+
+    @cached_property
+    def company(self) -> Floats:
+        """For each parameter, how many are active on average when it is."""
+        active = self.active(np.random.default_rng(0).random((256, self.dims)))
+        counts = active.sum(axis=1)
+        return np.asarray((counts @ active + counts.mean()) / (active.sum(axis=0) + 1))
+
+    def box(self, centre: Floats | float = 0.5, radius: Floats | float = 0.5) -> Box:
+        """A part of the cube, or all. It leaves a choice free, and a discrete number a step either way."""
+        reach = np.where(self.ordered, radius + self.cell, 1.0)
+        return np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
+
+    def log_prior(self, points: Floats) -> Floats:
+        """Up to a constant, the density that normal parameters and weighted choices give to masked points."""
+        total = np.zeros(len(points))
+        for j in np.flatnonzero(self.informed):
+            active = ~np.isnan(points[:, j])
+            total[active] += self.axes[j].log_prior(points[active, j])
+        return total
 
     def draw(self, uniform: Floats) -> Floats:
         """Points that follow the priors, from uniform numbers of the same shape. Nothing is NaN yet."""

@@ -10,14 +10,18 @@ from dialin.errors import InvalidSpace
 from dialin.wire.base import Params
 from dialin.wire.study import StudySpec
 from dialin_server.search.axes import Floats
+from dialin_server.search.bayesian import Bayesian
 from dialin_server.search.cube import Cube
+from dialin_server.search.curves import Curves
 from dialin_server.search.defaults import Defaults
 from dialin_server.search.grid import Grid
 from dialin_server.search.history import History
 from dialin_server.search.hyperopt_algorithms import Hyperopt
+from dialin_server.search.pruners import Pruner
 from dialin_server.search.records import Judgement, Memo, Proposal, Record
 from dialin_server.search.rules import Rules
 from dialin_server.search.strategy import Strategy
+from dialin_server.search.warm_start import WarmStart
 
 DRAWS = 32  # random points tried before the space is swept for what is left
 DRAWS_UNDER_RULES = 512
@@ -34,9 +38,13 @@ class Search:
         self._rules = Rules(self._cube, spec.rules)
         self._history = History(self._cube)
         self._defaults = Defaults(self._cube)
+        curves = Curves(spec, self._history)
+        self._pruner = Pruner(spec, curves)
         self._strategy: Strategy | None = None
-        if spec.strategy not in ("grid", "random"):
+        if spec.strategy in ("tpe", "anneal"):
             self._strategy = Hyperopt(self._history, anneal=spec.strategy == "anneal")
+        elif spec.strategy in ("auto", "gp"):
+            self._strategy = Bayesian(curves, self._rules, WarmStart(self._cube, earlier))
         if (spec.rules or self._is_grid) and not any(self._unguided(np.random.default_rng(0), {})):
             raise InvalidSpace("rules: found no configuration that obeys them all. Loosen a rule or a range.")
 
@@ -49,7 +57,9 @@ class Search:
         """A configuration that no trial has yet, or None if the space is exhausted."""
         rng, memo = np.random.default_rng([self._seed, number]), dict(memo)
         batches = self._strategy.suggest(rng, memo) if self._strategy else iter(())
-        guided = (self._rules.repair(self._cube.snap(batch), rng) for batch in batches)
+        guided = batches
+        if self._rules.rules:
+            guided = (self._rules.repair(self._cube.snap(batch), rng) for batch in batches)
         values = next(chain(self._fresh(guided), self._unguided(rng, memo)), None)
         if values is None:
             return None
@@ -61,7 +71,7 @@ class Search:
 
     def judge(self, number: int) -> Judgement:
         """Whether a running trial should stop, given its reports so far."""
-        return Judgement(prune=False, next_step=None)
+        return self._pruner.judge(number)
 
     def _is_open(self, values: Params) -> bool:
         params = self._cube.select(values)
