@@ -1,5 +1,7 @@
 """Commands for whoever runs the service: tokens, backup and restore."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
@@ -10,6 +12,36 @@ from dialin_cli.output import print_table
 app = Typer()
 tokens = Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
 app.add_typer(tokens, name="token")
+
+
+@app.command()
+def backup(
+    file: Path,
+    database: Annotated[str | None, Option(help="Back up this database, with no server running.")] = None,
+    files: shared.Files = None,
+    url: shared.Url = None,
+    token: shared.Token = None,
+) -> None:
+    """Save the whole service to one file, while it runs."""
+    shared.writable(file)
+    if database:
+        os.environ.pop("DIALIN_URL", None)
+        os.environ.update(shared.given(DIALIN_DATABASE=database, DIALIN_FILES=files))
+    with shared.connect(None if database else url, token) as client:
+        print(f"Saved {client.backup(file)}.")
+
+
+@app.command()
+def restore(file: Path, database: shared.Database = None, files: shared.Files = None) -> None:
+    """Fill an empty database from a backup. This also moves data between SQLite and PostgreSQL."""
+    from dialin_server.serving import locations
+    from dialin_server.store import backup
+    from dialin_server.store.blobs import Blobs
+    from dialin_server.store.database import Database
+
+    database, files = locations(database, files)
+    target = Database(database)
+    print(f"Restored {backup.restore(file, target, Blobs(files))} studies into {target}.")
 
 
 @tokens.command()

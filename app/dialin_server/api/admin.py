@@ -1,10 +1,24 @@
 """Routes for whoever runs the service."""
 
+from functools import partial
+
+from fastapi import Response
+
 from dialin.wire.service import IssuedToken, NewToken, TokenList
 from dialin_server.api.guard import PathName, guarded
 from dialin_server.api.hub import Shared
+from dialin_server.api.transfer import GIVES_FILE, download, spooled
+from dialin_server.store import backup
 
 router = guarded("admin", "Administration")
+
+
+@router.get("/backup", **GIVES_FILE)
+def take_backup(hub: Shared) -> Response:
+    """One moment of the whole service, files included, for `dialin restore`."""
+    return download(
+        spooled(partial(backup.write, hub.service.database, hub.service.blobs)), "dialin-backup.zip"
+    )
 
 
 @router.post("/tokens")

@@ -52,7 +52,7 @@ def _room() -> Iterator[None]:
 class Blobs:
     def __init__(self, url: str) -> None:
         try:
-            self._fs, self._root = fsspec.url_to_fs(url)
+            self._fs, self._root = fsspec.url_to_fs(url, use_listings_cache=False)  # other replicas write too
         except (ImportError, ValueError) as error:
             raise InvalidRequest(f"The file store cannot be opened: {error}") from None
         self._local = isinstance(self._fs, LocalFileSystem)

@@ -1,5 +1,6 @@
 """Connections and transactions, and the border at which the driver's errors become Dialin's."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -44,6 +45,10 @@ class Database:
         self.url = database_url(url)
         backend = self.url.get_backend_name()
         self.file = Path(self.url.database or "") if backend == "sqlite" else None
+        if self.file and not os.access(self.file.absolute().parent, os.W_OK):
+            raise InvalidRequest(
+                f"Cannot keep a database at {self.file}: its folder is missing or read-only."
+            )
         # The driver stays in autocommit and `write` opens transactions itself: a read is then one round
         # trip, and SQLite takes its write lock at the start, where waiting for it is safe.
         self.engine = create_engine(
@@ -90,6 +95,8 @@ class Database:
         """Reads that all see one moment, and block no writer."""
         with self.read() as db:
             db.exec_driver_sql("BEGIN" if self.file else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            if not self.file:  # it locks nothing, so it may take its time
+                db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield db
 
     def close(self) -> None:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from dialin.errors import NotFound
 from dialin.wire.task import Dataset
-from dialin_server.store import studies
 from dialin_server.store.rows import StudyRow
 from dialin_server.store.sql import upsert
 from dialin_server.store.tables import dataset_uses, datasets
@@ -20,16 +19,19 @@ def get(db: Connection, dataset_id: str) -> Dataset:
 
 
 def add(db: Connection, dataset: Dataset) -> None:
-    upsert(db, datasets, [dataset.model_dump() | {"uploaded_at": studies.now(db)}], "uploaded_at")
+    upsert(db, datasets, [dataset.model_dump() | {"awaited": True}], "awaited")
 
 
 def use(db: Connection, study: StudyRow, dataset_ids: Iterable[str]) -> None:
     for dataset_id in set(dataset_ids):
         db.execute(insert(dataset_uses), {"study_id": study.id, "dataset_id": dataset_id})
+        db.execute(update(datasets).where(datasets.c.id == dataset_id).values(awaited=False))
 
 
-def remove_unused(db: Connection, dataset_ids: Iterable[str], uploaded_by: float) -> list[str]:
-    """Remove those that no study uses, unless they were uploaded again after `uploaded_by`."""
+def remove_unused(db: Connection, dataset_ids: Iterable[str], *, even_awaited: bool = False) -> list[str]:
+    """Remove those that no study uses. One that was just uploaded is awaited by a study still to be made."""
     unused = ~exists().where(dataset_uses.c.dataset_id == datasets.c.id)
     query = delete(datasets).where(datasets.c.id.in_(list(dataset_ids)), unused)
-    return list(db.scalars(query.where(datasets.c.uploaded_at <= uploaded_by).returning(datasets.c.id)))
+    return list(
+        db.scalars((query if even_awaited else query.where(~datasets.c.awaited)).returning(datasets.c.id))
+    )

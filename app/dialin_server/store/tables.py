@@ -192,7 +192,7 @@ datasets = Table(
     _key("id", Text),
     _required("rows", BigInteger),
     _required("columns", Json),
-    _required("uploaded_at", Double),
+    _required("awaited", Boolean),  # uploaded, and no study has been made from it since
 )
 
 dataset_uses = Table(
