@@ -6,7 +6,7 @@ import typer
 
 from dialin.errors import DialinError, InvalidRequest
 from dialin.processes import quiet_interrupts
-from dialin_cli import admin, data, repairs, running, studies
+from dialin_cli import admin, data, repairs, running, studies, transfer
 from dialin_cli.output import plain
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (data, running, studies, admin):
+for module in (data, running, studies, transfer, admin):
     app.add_typer(module.app)
 app.add_typer(repairs.app, name="study")
 

@@ -1,15 +1,17 @@
-"""The commands that keep running: `serve` and `worker`."""
+"""The commands that keep running: `serve`, `worker` and `run`."""
 
 import os
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from dialin.errors import InvalidRequest
 from dialin_cli import options as shared
 from dialin_cli.data import allow_sentence_models
+from dialin_cli.output import print_table, results
 
 if TYPE_CHECKING:
     from dialin_server.studies.access import Access
@@ -128,3 +130,50 @@ def worker(
         if not objective and found.info.task is None:
             raise InvalidRequest(f"The study {study!r} has no task. Name a function with --objective.")
         found.run_on(started)
+
+
+@app.command()
+def run(
+    study: Annotated[str, Argument(metavar="STUDY.yaml", help="A study's spec, or the name of one to join.")],
+    command: Annotated[
+        list[str], Argument(metavar="-- COMMAND...", help="{name} stands for a parameter's value.")
+    ],
+    workers: Annotated[int | None, Option(help="Trials at a time. [default: 1, or one for each GPU]")] = None,
+    pattern: Annotated[
+        str | None,
+        Option(metavar="REGEX", help="Finds the metric in the output, in place of `dialin:` lines."),
+    ] = None,
+    time_limit: shared.TimeLimit = None,
+    memory_limit: shared.MemoryLimit = None,
+    gpus: shared.Gpus = None,
+    as_json: shared.AsJson = False,
+    url: shared.Url = None,
+    token: shared.Token = None,
+) -> None:
+    """Tune any program. It prints its result as a line like `dialin: value=0.25`."""
+    from dialin.client import Client
+    from dialin.running.runners import runners_for
+    from dialin.wire.base import parse
+    from dialin.wire.study import StudySpec
+    from dialin_workers.command import Command
+    from dialin_workers.output import compile_pattern
+
+    file = Path(study)
+    with Client(url, token) as client:
+        if file.is_file() or file.suffix in (".yaml", ".yml", ".json"):
+            fields = {"name": file.stem} | shared.read_yaml(file, study)
+            spec = parse(StudySpec, fields)
+        else:
+            fields, spec = {}, client.get_study(study).info
+        if spec.task or not spec.space:
+            raise InvalidRequest("This study has a task, so its trials are for `dialin worker`.")
+        program = Command(command, list(spec.space), compile_pattern(pattern) if pattern else None)
+        limits = shared.given(time_limit=time_limit, memory_limit=memory_limit, gpus=gpus and gpus.split(","))
+        with runners_for(program, workers, isolated=True, **limits) as runners:
+            found = client.create_study(**fields) if fields else client.get_study(study)
+            found.run_on(runners)
+        info = found.info
+    if as_json:
+        print(info.model_dump_json())
+    else:
+        print_table(results(info))

@@ -1,4 +1,4 @@
-"""Commands that look at studies, and move them in and out."""
+"""Commands that look at studies."""
 
 import json
 from typing import Annotated

@@ -2,10 +2,12 @@
 
 import os
 import weakref
+from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 from dialin.running.holding import Holder
-from dialin.study import Study
+from dialin.study import FilePath, Study
 from dialin.transport import Transport
 from dialin.uploads import as_file
 from dialin.wire.base import check_name, parse
@@ -75,6 +77,17 @@ class Client:
         with as_file(data) as file:
             return self.transport.call("POST", "/v1/datasets", Dataset, file, query=query)
 
+    def import_study(self, file: FilePath, name: str | None = None) -> Study:
+        """Make a study from a JSON export, under its own name or `name`."""
+        with as_file(file) as path:
+            return Study(
+                self, self.transport.call("POST", "/v1/imports", StudyInfo, path, query={"name": name}).name
+            )
+
+    def backup(self, to: FilePath) -> Path:
+        """Save one moment of the whole service, for `dialin restore`. Only its owner may read the file."""
+        return self.transport.download("GET", "/v1/backup", Path(to), mode=0o600, timeout=86_400)
+
     def workers(self) -> list[WorkerInfo]:
         return self.transport.call("GET", "/v1/workers", WorkerList).workers
 
@@ -87,6 +100,16 @@ class Client:
 
     def revoke_token(self, name: str) -> None:
         self.transport.fetch("DELETE", f"/v1/tokens/{check_name(name, 'token')}")
+
+
+def shared_client() -> Client:
+    """One client for the process, for code that has no place to keep one: starting a private server takes a second."""
+    return _client_for(os.getpid(), *map(os.environ.get, ("DIALIN_URL", "DIALIN_TOKEN", "DIALIN_HOME")))
+
+
+@cache
+def _client_for(*_: object) -> Client:
+    return Client()
 
 
 def _close(holder: Holder) -> None:

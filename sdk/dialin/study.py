@@ -15,6 +15,7 @@ from dialin.running import loop
 from dialin.running.objective import Objective
 from dialin.running.progress import progress_bar
 from dialin.running.runners import Runner, runners_for
+from dialin.tabular import FIRST, flat
 from dialin.transport import Body
 from dialin.trial import Trial
 from dialin.uploads import as_file
@@ -70,6 +71,18 @@ class Study:
     def trial(self, number: int) -> TrialDetail:
         """One trial with its attempts, reports, output and files."""
         return self._call("GET", f"/trials/{int(number)}", TrialDetail)
+
+    def to_pandas(self) -> Any:
+        """The trials as a DataFrame. Parameters' columns begin with `params_`, and metrics' with `metrics_`."""
+        import pandas
+
+        rows = list(map(flat, self.trials()))
+        return pandas.DataFrame(rows, columns=None if rows else FIRST)
+
+    def export(self, to: FilePath, format: str | None = None) -> Path:
+        """Save the whole study as `json`, or its trials as `csv`. Without `format`, the file's name decides."""
+        query = {"format": format or ("csv" if Path(to).suffix.lower() == ".csv" else "json")}
+        return self.client.transport.download("GET", f"{self._path}/export", Path(to), query=query)
 
     def download(self, number: int, name: str, to: FilePath | None = None) -> Path:
         """Save a file that trial `number` attached."""

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import httpx2
 from pydantic import BaseModel, ValidationError
@@ -65,11 +65,13 @@ class Transport:
     def fetch(self, method: str, path: str, body: Body = None, **options: Any) -> bytes:
         return self._retrying(method, path, body, httpx2.Response.read, **options)
 
-    def download(self, method: str, path: str, target: Path, body: Body = None, **options: Any) -> Path:
+    def download(
+        self, method: str, path: str, target: Path, body: Body = None, mode: int = 0o666, **options: Any
+    ) -> Path:
         """Write the answer to `target`, which appears whole or not at all."""
 
         def save(response: httpx2.Response) -> bytes:
-            with replacing(target) as draft, draft.open("wb") as file:
+            with replacing(target, mode) as file:
                 file.writelines(response.iter_bytes())
             return b""
 
@@ -164,11 +166,15 @@ class Transport:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `target` if the block ends well."""
+def replacing(target: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """A file to write to, which takes the place of `target` if the block ends well."""
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}")
     try:
-        yield draft
+        draft.touch(mode)
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise InvalidRequest(f"Cannot write {target}: {error.strerror}.") from None

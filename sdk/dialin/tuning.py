@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dialin.client import Client
+from dialin.client import Client, shared_client
 from dialin.errors import Conflict, StudyFailed
 from dialin.processes import cores, quiet_interrupts
 from dialin.running.runners import runners_for
@@ -50,7 +50,7 @@ def tune(
     `study.save_model(path)` or `out` saves it. `spec` takes further fields of a study, such as `seed`,
     `strategy` or `space`. The same call again resumes the study, and a larger budget extends it.
     """
-    client, reading = client or Client(), reading or {}
+    client, reading = client or shared_client(), reading or {}
     models = spec.pop("model", models)
     # The workers load their libraries while the server starts and reads the data.
     with quiet_interrupts(), runners_for(TASK_OBJECTIVE, cores() if workers is None else workers) as runners:

@@ -24,9 +24,12 @@ def number(value: float | None, digits: int = 4) -> str:
 def rounded(estimate: Outcome | Confirmation) -> tuple[str, str, str]:
     """The value and its bounds, with no more digits than the interval's width can bear."""
     values = estimate.value, estimate.low, estimate.high
-    width = estimate.high - estimate.low
-    if 1e-7 < width < 1e12:
-        places = 1 - math.floor(math.log10(width))
+    margin = max(
+        min(estimate.high - estimate.value, estimate.value - estimate.low),
+        (estimate.high - estimate.low) / 10,
+    )
+    if 1e-7 < margin < 1e12:
+        places = 1 - math.floor(math.log10(margin))
         value, low, high = (f"{round(x, places):,.{max(places, 0)}f}" for x in values)
     else:
         value, low, high = map(number, values)

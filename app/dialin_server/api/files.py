@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -11,14 +12,15 @@ from pydantic import ValidationError
 
 from dialin import limits
 from dialin.errors import TooLarge
-from dialin.wire.base import Label, refusal
+from dialin.wire.base import Label, Name, refusal
 from dialin.wire.service import Predictions, Rows
+from dialin.wire.study import StudyInfo
 from dialin.wire.task import Dataset, DatasetId, Reading
 from dialin.wire.trial import FileInfo
 from dialin_server.api.guard import PathName, PathNumber, guarded
 from dialin_server.api.hub import Shared
-from dialin_server.api.transfer import FILE_TYPES, GIVES_FILE, TAKES_FILE, download, received
-from dialin_server.studies import files
+from dialin_server.api.transfer import FILE_TYPES, GIVES_FILE, TAKES_FILE, download, received, spooled
+from dialin_server.studies import exporting, files, importing, views
 from dialin_server.studies.service import Service
 
 reading = guarded("read", "Data and models", most_bytes=limits.UPLOAD_BYTES)
@@ -40,6 +42,27 @@ async def upload_dataset(request: Request, hub: Shared, options: Annotated[Readi
 def download_dataset(dataset_id: DatasetId, hub: Shared) -> Response:
     """The file as it was uploaded."""
     return download(files.open_dataset(hub.service, dataset_id), dataset_id)
+
+
+@writing.delete("/datasets/{dataset_id}", status_code=204)
+def delete_dataset(dataset_id: DatasetId, hub: Shared) -> None:
+    """Delete a data set that no study uses."""
+    files.delete_dataset(hub.service, dataset_id)
+
+
+@reading.get("/studies/{name}/export", **GIVES_FILE)
+def export_study(name: PathName, hub: Shared, format: Literal["json", "csv"] = "json") -> Response:
+    """The study as JSON, whole and with its files, or its trials as CSV."""
+    write = exporting.write_json if format == "json" else exporting.write_csv
+    return download(spooled(partial(write, hub.service, name)), f"{name}.{format}")
+
+
+@writing.post("/imports", openapi_extra=TAKES_FILE)
+async def import_study(request: Request, hub: Shared, name: Name | None = None) -> StudyInfo:
+    """Make a study from a JSON export, under its own name or `name`."""
+    async with received(request) as file:
+        name = await run_in_threadpool(importing.import_study, hub.service, file, name)
+    return await run_in_threadpool(views.study, hub.service, name)
 
 
 @working.put(TRIAL_FILE, openapi_extra=TAKES_FILE)

@@ -1,7 +1,7 @@
 """Files in a request's or an answer's body."""
 
 import shutil
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -41,18 +41,24 @@ async def received(request: Request) -> AsyncIterator[Path]:
         yield path
 
 
-def download(
-    content: IO[bytes] | Iterator[bytes], file_name: str, kind: str = "application/octet-stream"
-) -> StreamingResponse:
+def spooled(write: Callable[[IO[bytes]], None]) -> IO[bytes]:
+    """What `write` writes, ready to be read. A failure is then an error, and never half an answer."""
+    with scratch_file() as path:
+        with path.open("wb") as out:
+            write(out)
+        return path.open("rb")
+
+
+def download(content: IO[bytes], file_name: str, kind: str = "application/octet-stream") -> StreamingResponse:
     """Always an attachment, so that a browser never shows a user's file as one of our pages."""
     headers = {
         "Content-Disposition": f'attachment; filename="{file_name}"',
         "X-Content-Type-Options": "nosniff",
     }
-    return StreamingResponse(_chunks(content) if hasattr(content, "read") else content, 200, headers, kind)
+    return StreamingResponse(_chunks(content), 200, headers, kind)
 
 
-def _chunks(file: Any) -> Iterator[bytes]:
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         while chunk := file.read(2**20):
             yield chunk

@@ -46,7 +46,10 @@ class Change:
         trial.lease_expires_at = trial.loss = None
         if state == "queued":
             trial.failure = trial.error = trial.finished_at = None
-        elif state != "running" and state != "void":
+        elif state == "void":
+            self.study.spent -= trial.kind == "search"
+            trial.fingerprint = None
+        elif state != "running":
             trial.finished_at = self.now
 
     def insert(self, *drafts: TrialRow) -> None:

@@ -38,7 +38,7 @@ def create(service: Service, sent: StudySpec) -> None:
     new_search(spec, defined)  # refuses what cannot be searched
     try:
         with service.database.write() as db:
-            change = add_study(db, spec, defined)
+            change = add_study(db, spec, defined, new_study_id())
             repairs.queue_starts(change, starts)
             commit(change)
     except Conflict:
@@ -46,10 +46,16 @@ def create(service: Service, sent: StudySpec) -> None:
     return service.announce()
 
 
-def add_study(db: Connection, spec: StudySpec, defined: Definition) -> Change:
+def new_study_id() -> int:
+    return secrets.randbits(62)
+
+
+def add_study(
+    db: Connection, spec: StudySpec, defined: Definition, study_id: int, created_at: float | None = None
+) -> Change:
     now = studies.now(db)
     study = StudyRow(
-        secrets.randbits(62), spec.name, now, bool(spec.task), max_trials=spec.max_trials, now=now
+        study_id, spec.name, created_at or now, bool(spec.task), max_trials=spec.max_trials, now=now
     )
     studies.add(db, study, defined)
     datasets.use(db, study, spec.task.datasets() if spec.task else [])
@@ -62,7 +68,7 @@ def delete(service: Service, name: str) -> None:
         study = studies.get(db, name, lock=True)
         task = service.cache.load(db, study).spec.task
         studies.remove(db, study)
-        unused = datasets.remove_unused(db, task.datasets() if task else [], study.created_at)
+        unused = datasets.remove_unused(db, task.datasets() if task else [])
     for key in [blobs.study_key(study.id), *map(blobs.dataset_key, unused)]:
         service.blobs.remove(key)
     service.announce()
@@ -110,7 +116,9 @@ def _reopen(service: Service, sent: StudySpec) -> None:
             original, current = (_at(path, known) for known in (defined.original, defined.spec))
             if canonical(value) in (canonical(original), canonical(current)):
                 continue
-            if path[0] in BUDGETS and current is not None and value > current:
+            if path[0] in BUDGETS and (
+                value > current if current is not None else _only_imported(change.study)
+            ):
                 larger[path[0]] = value
                 continue
             raise Conflict(
@@ -119,6 +127,11 @@ def _reopen(service: Service, sent: StudySpec) -> None:
             )
         if larger:
             repairs.amend(change, StudyChange(**larger))
+
+
+def _only_imported(study: StudyRow) -> bool:
+    """A study that was imported from another tool gets its first budget from the script that goes on with it."""
+    return "imported" in study.counts and study.started_at is None
 
 
 def _fields_sent(sent: BaseModel, path: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], Any]]:

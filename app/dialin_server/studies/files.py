@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from dialin import limits
-from dialin.errors import NotFound, TooLarge
+from dialin.errors import Conflict, NotFound, TooLarge
 from dialin.wire.task import Dataset, Reading
 from dialin.wire.trial import FileInfo
 from dialin_server.store import attempts, blobs, datasets, trials
@@ -39,6 +39,14 @@ def open_dataset(service: Service, dataset_id: str) -> IO[bytes]:
     with service.database.read() as db:
         datasets.get(db, dataset_id)
     return service.blobs.open(blobs.dataset_key(dataset_id))
+
+
+def delete_dataset(service: Service, dataset_id: str) -> None:
+    with service.database.write() as db:
+        datasets.get(db, dataset_id)
+        if not datasets.remove_unused(db, [dataset_id], even_awaited=True):
+            raise Conflict("A study uses this data set. Delete the study, and the data set goes with it.")
+    service.blobs.remove(blobs.dataset_key(dataset_id))
 
 
 def attach(service: Service, name: str, number: int, lease: str, file_name: str, file: Path) -> FileInfo:

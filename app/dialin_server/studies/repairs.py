@@ -148,11 +148,9 @@ def void(change: Change, trial: TrialRow) -> None:
         return
     if trial.state == "running":
         change.end(attempts.latest(change.db, trial), "stopped")
-    if trial.kind == "search":
-        study.spent -= 1
     if trial.kind == "final" or (study.refit and trial.number == study.refit.get("winner")):
         study.refit = None  # the model goes with it, and the next winner is refitted
-    study.exhausted, trial.fingerprint = False, None
+    study.exhausted = False
     change.move(trial, "void")
     change.save(trial)
 

@@ -108,6 +108,9 @@ class HeldTrial(Trial):
         self._transport.download("GET", path, target)
         return None
 
+    def keep_output(self, text: str) -> None:
+        self.extras["output"] = text
+
     def _tell(self, fields: Fields) -> None:
         self.hand_in(fields)
 
@@ -141,10 +144,11 @@ class Holder:
         self._closing = threading.Event()
         self._pid: int | None = None  # of the process whose thread renews
 
-    def new_ask(self, wait_seconds: float = 0, kind: Kind | None = None) -> Ask:
+    def new_ask(self, wait_seconds: float = 0, kind: Kind | None = None, count: int = 1) -> Ask:
         worker = f"{socket.gethostname()}:{os.getpid()}"
         request_id = uuid.uuid4().hex
         return Ask(
+            count=count,
             lease_seconds=LEASE_SECONDS,
             request_id=request_id,
             wait_seconds=wait_seconds,

@@ -30,15 +30,18 @@ class Feed:
 
     def take(self, *, refuse_deadlock: bool = False) -> HeldTrial | None:
         """The next trial, however long that takes, or None when the study is done."""
+        return next(iter(self.take_up_to(1, refuse_deadlock=refuse_deadlock)), None)
+
+    def take_up_to(self, count: int, *, refuse_deadlock: bool = False) -> list[HeldTrial]:
         path = f"/v1/studies/{self.study}/ask" if self.study else "/v1/tasks/ask"
         while True:
             mine = self.holder.untold(self.study) if refuse_deadlock and self.study else 0
             # A caller that holds trials waits in short spells, since the others may finish before it does.
-            answer = self.holder.ask(path, self.holder.new_ask(0.2 if mine else WAIT_SECONDS, self.kind))
-            if answer.trials:
-                return self.holder.hold(answer.trials[0])
-            if answer.done:
-                return None
+            answer = self.holder.ask(
+                path, self.holder.new_ask(0.2 if mine else WAIT_SECONDS, self.kind, count)
+            )
+            if answer.trials or answer.done:
+                return list(map(self.holder.hold, answer.trials))
             if 0 < answer.running <= mine:
                 raise Conflict(
                     f"The study has no more trials to give until you tell the {mine} that you hold. "
@@ -104,9 +107,9 @@ def _work(
             return None
         with suppress(Superseded, NotFound):
             try:
-                answer = _hand_in(trial, fields, ask)
+                answer = _hand_in(trial, trial.extras | fields, ask)
             except InvalidRequest as error:  # such as a missing metric
-                answer = _hand_in(trial, {"error": str(error)}, ask)
+                answer = _hand_in(trial, trial.extras | {"error": str(error)}, ask)
             return next(map(feed.holder.hold, answer), None)
         return None
     finally:

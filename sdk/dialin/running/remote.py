@@ -38,6 +38,11 @@ class RemoteTrial(Trial):
         if content is not None:
             target.write_bytes(content)
 
+    def keep_output(self, text: str) -> None:
+        """The holder keeps it too, in case this process is killed."""
+        self.extras["output"] = text
+        self._call("keep_output", text)
+
     def _report(self, step: int, value: float, metrics: dict[str, float], fold: int | None) -> None:
         self._call("_report", step, value, metrics, fold)
 

@@ -134,7 +134,7 @@ class Float(Numeric):
         return inside and _on_step(value - self.low, self.step)  # type: ignore[operator]
 
     def _check(self) -> None:
-        _check_range(self.low, self.high, self.log)
+        _check_range(self.low, self.high, self.log and not (self.step and self.low == 0))  # 0 may be a step
         if self.step and self.step < max(abs(self.low), abs(self.high)) * 1e-12:
             raise ValueError(f"a step of {self.step} is too fine for this range. Drop step.")
 
@@ -184,9 +184,6 @@ class Normal(Numeric):
 class Listed(BaseParameter):
     values: Values
 
-    def __init__(self, values: Iterable[Any], **options: Any) -> None:
-        super().__init__(values=values, **options)
-
     def contains(self, value: object) -> bool:
         return canonical(value) in map(canonical, self.values)
 
@@ -205,6 +202,9 @@ class Ordinal(Listed):
 
     type: Literal["ordinal"] = "ordinal"
 
+    def __init__(self, values: Iterable[Any], **options: Any) -> None:
+        BaseParameter.__init__(self, values=values, **options)
+
 
 class Choice(Listed):
     """One of `values`, in no order."""
@@ -212,6 +212,9 @@ class Choice(Listed):
     type: Literal["choice"] = "choice"
     weights: list[Annotated[Real, Field(ge=0)]] | None = None
     """How likely each value is to be drawn before there is evidence."""
+
+    def __init__(self, values: Iterable[Any], **options: Any) -> None:
+        BaseParameter.__init__(self, values=values, **options)
 
     def _check(self) -> None:
         super()._check()

@@ -1,0 +1,22 @@
+"""hyperopt with its studies stored in Dialin. Change the import, and nothing else:
+
+    from dialin.hyperopt import fmin, hp, tpe
+
+Every name but `fmin` and `auto` is hyperopt's own. `algo=auto.suggest` uses Dialin's default strategy.
+"""
+
+from typing import Any
+
+import hyperopt
+
+from dialin.hyperopt import auto
+from dialin.hyperopt.bridge import fmin
+
+__all__ = ["auto", "fmin"]
+__all__ += [name for name in dir(hyperopt) if not name.startswith("_") and name != "fmin"]
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(hyperopt, name)
