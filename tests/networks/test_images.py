@@ -9,7 +9,7 @@ from scipy import ndimage
 from dialin.errors import InvalidData, TooLarge
 from dialin_models.images import encoder, reading
 from dialin_models.images.augmentation import augment
-from dialin_models.images.reading import image_column, read_folders
+from dialin_models.images.reading import image_column, read_folders, read_image
 from dialin_models.networks import cnn
 from dialin_models.networks.settings import Augmentation
 from dialin_models.protocols import Training
@@ -39,7 +39,7 @@ def labels(table):
     return table.columns["label"].strings().tolist()
 
 
-def test_a_folder_and_its_zip_give_the_same_table(zipped, tmp_path):
+def test_a_zip_gives_the_same_table_with_or_without_its_outer_folder(zipped):
     files = {
         "dog/b.PNG": encoded(),
         "chat noir/é.bmp": encoded(PICTURE[::-1], "BMP"),
@@ -47,11 +47,8 @@ def test_a_folder_and_its_zip_give_the_same_table(zipped, tmp_path):
         "dog/.DS_Store": b"",
         "dog/notes.txt": b"",
     }
-    for name, content in files.items():
-        (tmp_path / "pets" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "pets" / name).write_bytes(content)
     wrapped = {f"pets/{name}": content for name, content in files.items()} | {"__MACOSX/dog/._b.png": b"x"}
-    for table in read_folders(tmp_path / "pets"), read_folders(zipped(wrapped)):
+    for table in read_folders(zipped(files)), read_folders(zipped(wrapped)):
         assert labels(table) == ["chat noir", "dog", "dog"]
         np.testing.assert_array_equal(table.columns["image"].values, [PICTURE[::-1], PICTURE, PICTURE])
         assert "notes.txt" in table.notes[0]
@@ -103,15 +100,16 @@ def test_a_path_that_escapes_is_refused(zipped, name):
         read_folders(zipped({"a/0.png": encoded(), name: encoded()}))
 
 
-def test_links_out_of_a_folder_or_zip_are_refused(zipped, tmp_path):
+def test_a_link_is_refused(zipped):
     link = zipfile.ZipInfo("a/1.png")
     link.external_attr = 0o120777 << 16
-    (tmp_path / "outside.png").write_bytes(encoded())
-    (tmp_path / "pets" / "a").mkdir(parents=True)
-    (tmp_path / "pets" / "a" / "1.png").symlink_to(tmp_path / "outside.png")
-    for path in tmp_path / "pets", zipped({link: "../../outside.png"}):
-        with pytest.raises(InvalidData, match="is a link"):
-            read_folders(path)
+    with pytest.raises(InvalidData, match="is a link"):
+        read_folders(zipped({link: "../../outside.png"}))
+
+
+def test_one_image_file_is_a_table_of_one_row(tmp_path):
+    (tmp_path / "upload").write_bytes(encoded())
+    np.testing.assert_array_equal(read_image(tmp_path / "upload").columns["image"].values, [PICTURE])
 
 
 @pytest.mark.parametrize(

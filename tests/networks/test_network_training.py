@@ -236,6 +236,12 @@ def test_the_stored_layout_is_weights_by_unit_and_then_biases():
     ) == 100 + 10 * (5 * 5.5 + 7)
 
 
+def test_weights_that_do_not_fit_the_stored_layers_are_refused(noise):
+    state = mlp.fit(noise, {"epochs": 1}, 0, None).state()
+    with pytest.raises(InvalidData, match="damaged"):
+        mlp.restore(State({"parameters": state.arrays["parameters"][1:]}, state.meta))
+
+
 def test_kernels_run_where_no_cache_can_be_written():
     script = """
 import numpy

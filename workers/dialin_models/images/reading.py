@@ -1,7 +1,6 @@
-"""Images as a column: from an array, or from a folder or zip with a subfolder for each class."""
+"""Images as a column: from an array, one file, or a zip with a folder for each class."""
 
 import io
-import os
 import stat
 import zipfile
 import zlib
@@ -72,7 +71,7 @@ def _note(height: int, width: int, channels: int, was_resized: bool) -> str:
 
 
 def read_folders(path: Path) -> Table:
-    """The columns `image` and `label`, in the order of the files' paths. Folders `train` and `test` may
+    """A zip as the columns `image` and `label`, in the order of the files' paths. Folders `train` and `test` may
     stand above the classes."""
     with _files(path) as files:
         visible = sorted(name for name in files if not any(map(_is_hidden, name.parts)))
@@ -91,6 +90,11 @@ def read_folders(path: Path) -> Table:
     )
     training = sum(not is_test for is_test, _ in places.values())
     return Table(columns, len(names), notes, training if 0 < training < len(names) else None)
+
+
+def read_image(path: Path) -> Table:
+    """One image file as a table of one row, to predict for."""
+    return Table({"image": _decode({PurePosixPath("file"): lambda: path.open("rb")})}, 1)
 
 
 def _is_hidden(part: str) -> bool:
@@ -119,15 +123,6 @@ def _has_subfolder(folder: tuple[str, ...]) -> bool:
 @contextmanager
 def _files(path: Path) -> Iterator[dict[PurePosixPath, Opener]]:
     """Every file by its relative path. Nothing is unpacked to disk."""
-    if path.is_dir():
-        found = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
-        for file in path.rglob("*"):
-            if file.is_symlink() and (file.is_dir() or not file.resolve().is_relative_to(path.resolve())):
-                raise _escapes(str(file.relative_to(path)))
-        yield {
-            PurePosixPath(file.relative_to(path)): partial(_open, file) for file in found if file.is_file()
-        }
-        return
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
@@ -137,7 +132,9 @@ def _files(path: Path) -> Iterator[dict[PurePosixPath, Opener]]:
         for entry in entries:
             name = PureWindowsPath(entry.filename)  # knows both separators, and drives
             if name.anchor or ".." in name.parts or stat.S_ISLNK(entry.external_attr >> 16):
-                raise _escapes(entry.filename)
+                raise InvalidData(
+                    f"The path {entry.filename!r} is a link or leads outside the zip. Remove it."
+                )
             if entry.file_size > MAX_FILE_BYTES:
                 raise TooLarge(
                     f"{entry.filename} expands past the limit of {MAX_FILE_BYTES >> 20} MiB a file."
@@ -148,14 +145,6 @@ def _files(path: Path) -> Iterator[dict[PurePosixPath, Opener]]:
             for entry in entries
             if not entry.is_dir()
         }
-
-
-def _open(file: Path) -> IO[bytes]:
-    return file.open("rb")
-
-
-def _escapes(name: str) -> InvalidData:
-    return InvalidData(f"The path {name!r} is a link or leads outside the images' folder. Remove it.")
 
 
 def _check_size(subject: str, size: int) -> None:

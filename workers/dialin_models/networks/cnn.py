@@ -4,11 +4,11 @@ from dialin.errors import InvalidData
 from dialin.wire.base import Params
 from dialin.wire.space import Float, Int, Ordinal, Parameter
 from dialin_models.networks import model
-from dialin_models.networks.model import fit, restore, warm_up
+from dialin_models.networks.model import fit, restore
 from dialin_models.networks.settings import Architecture, Augmentation, Recipe
 from dialin_models.protocols import Shape
 
-__all__ = ["CAPACITY", "SPARSE", "fit", "fixed", "restore", "space", "starts", "warm_up"]
+__all__ = ["CAPACITY", "SPARSE", "fit", "fixed", "restore", "space", "starts"]
 
 SPARSE = False
 CAPACITY = model.CAPACITY | {"blocks": 1, "filters": 1, "kernel": 1}

@@ -2,11 +2,11 @@
 
 from dialin.wire.base import Params
 from dialin.wire.space import Choice, Float, Int, Ordinal, Parameter
-from dialin_models.networks.model import CAPACITY, fit, power_of_two, restore, warm_up
+from dialin_models.networks.model import CAPACITY, fit, power_of_two, restore
 from dialin_models.networks.settings import Architecture, Augmentation, Recipe
 from dialin_models.protocols import Shape
 
-__all__ = ["CAPACITY", "SPARSE", "fit", "fixed", "restore", "space", "starts", "warm_up"]
+__all__ = ["CAPACITY", "SPARSE", "fit", "fixed", "restore", "space", "starts"]
 
 SPARSE = True
 WIDE = 100  # features from which an input can spare some to dropout

@@ -10,7 +10,7 @@ from dialin.errors import InvalidData
 from dialin.wire.base import Params
 from dialin_models.images.augmentation import augment
 from dialin_models.networks.kernels import Array
-from dialin_models.networks.network import Ends, Network
+from dialin_models.networks.network import Ends, Network, count_parameters, stack
 from dialin_models.networks.settings import Architecture, Augmentation, Recipe, pick
 from dialin_models.networks.training import Examples, Trainer
 from dialin_models.protocols import Floats, Matrix, OnEpoch, State, Training
@@ -53,9 +53,10 @@ def restore(state: State) -> FittedNetwork:
     meta = state.meta
     ends = Ends(tuple(meta["inputs"]), meta["outputs"], meta["sparse"])
     target = meta["target"] and tuple(meta["target"])
-    return FittedNetwork(
-        Architecture.model_validate(meta["design"]), ends, state.arrays["parameters"], target
-    )
+    design, parameters = Architecture.model_validate(meta["design"]), state.arrays["parameters"]
+    if parameters.dtype != np.float32 or parameters.shape != (count_parameters(stack(design, ends)),):
+        raise InvalidData("The model file is damaged: its weights do not fit its layers.")
+    return FittedNetwork(design, ends, parameters, target)
 
 
 def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> FittedNetwork:
@@ -87,12 +88,6 @@ def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> 
 
     Trainer(network, examples, recipe, rng).run(report)
     return model
-
-
-def warm_up() -> None:
-    """Load or compile the kernels that every network uses, ahead of the first trial."""
-    data = Training(np.eye(2), np.arange(2), classes=2, stopping=np.arange(0))
-    fit(data, {"epochs": 1, "dropout": 0.5}, 0, None)
 
 
 def power_of_two(value: float, low: int, high: int) -> int:

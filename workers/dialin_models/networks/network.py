@@ -1,6 +1,7 @@
 """A stack of layers over one flat buffer of parameters and one of gradients."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,6 +76,10 @@ def _blocks(design: Architecture, height: int, width: int, channels: int) -> tup
     return layers, height * width * channels
 
 
+def count_parameters(layers: Iterable[Layer]) -> int:
+    return sum(math.prod(layer.shape) for layer in layers)
+
+
 class Network:
     """In `parameters` and `gradient`, the first `penalized` entries are weights and the rest are biases."""
 
@@ -85,8 +90,8 @@ class Network:
         self.design, self.ends = design, ends
         self.layers = stack(design, ends)
         self.weighted = [layer for layer in self.layers if isinstance(layer, Weighted)]
-        self.penalized = sum(math.prod(layer.shape) for layer in self.weighted)
-        size = sum(math.prod(layer.shape) for layer in self.layers)
+        self.penalized = count_parameters(self.weighted)
+        size = count_parameters(self.layers)
         if size > MAX_PARAMETERS:
             raise TrialFailed(
                 f"This network would have {size:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
