@@ -63,7 +63,9 @@ def make_data(case: Case) -> tuple[Any, np.ndarray]:
     rng, rows = np.random.default_rng(0), case.rows * 5 // 4
     if case.features:
         x = rng.normal(size=(rows, case.features)) + 0.5 * rng.normal(size=(rows, 1))
-        signal = x[:, :50] @ (rng.normal(size=min(50, case.features)) / np.arange(1, min(50, case.features) + 1) ** 0.5)
+        signal = x[:, :50] @ (
+            rng.normal(size=min(50, case.features)) / np.arange(1, min(50, case.features) + 1) ** 0.5
+        )
     else:
         words = rng.zipf(1.2, (rows, 20)) % 5_000
         x = np.array([" ".join(f"w{word}" for word in sentence) for sentence in words], object)
@@ -88,7 +90,9 @@ def evaluator(table: Table) -> Evaluator:
 def with_dialin(case: Case, table: Table, lambdas: np.ndarray) -> list[float]:
     search = evaluator(table)
     fixed = {"model": case.model, "l1_ratio": case.l1_ratio, "text.ngrams": 1}
-    return [search.evaluate(fixed | {"lambda": value}, lambda *_: None, 0).value for value in lambdas.tolist()]
+    return [
+        search.evaluate(fixed | {"lambda": value}, lambda *_: None, 0).value for value in lambdas.tolist()
+    ]
 
 
 def scoring(case: Case) -> str:
@@ -106,7 +110,9 @@ def per_trial(case: Case, x: Any, y: np.ndarray, folds: list[Any], lambdas: np.n
 
     encoder = StandardScaler() if case.features else TfidfVectorizer(sublinear_tf=True)
     pipelines = (make_pipeline(encoder, estimator(value)) for value in lambdas)
-    return [-cross_val_score(pipeline, x, y, cv=folds, scoring=scoring(case)).mean() for pipeline in pipelines]
+    return [
+        -cross_val_score(pipeline, x, y, cv=folds, scoring=scoring(case)).mean() for pipeline in pipelines
+    ]
 
 
 def cv_class(case: Case, x: Any, y: np.ndarray, folds: list[Any], lambdas: np.ndarray) -> None:
@@ -140,7 +146,10 @@ def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
 def measure(name: str, repeats: int) -> str:
     case = CASES[name]
     x, y = make_data(case)
-    table, lambdas = make_table(x, y), np.random.default_rng(1).permutation(np.geomspace(*case.lambdas, TRIALS))
+    table, lambdas = (
+        make_table(x, y),
+        np.random.default_rng(1).permutation(np.geomspace(*case.lambdas, TRIALS)),
+    )
     job = evaluator(table).job
     x, y = x[job.search_rows], y[job.search_rows]
     folds = [tuple(np.searchsorted(job.search_rows, rows) for rows in fold) for fold in job.folds]
@@ -154,14 +163,21 @@ def measure(name: str, repeats: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all unless given")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all unless given"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {min(unknown)}")
     warnings.simplefilter("ignore")
-    print("| Case | Data | Per trial (s) | CV class (s) | Dialin (s) | vs per trial | vs CV class | Best score | scikit-learn's |")
+    print(
+        "| Case | Data | Per trial (s) | CV class (s) | Dialin (s) | vs per trial | vs CV class "
+        "| Best score | scikit-learn's best |"
+    )
     print("|---|---|---|---|---|---|---|---|---|")
     with threadpool_limits(1):
         for name in arguments.cases or CASES:

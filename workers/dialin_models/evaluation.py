@@ -46,6 +46,27 @@ class _Fold:
     baseline: float
 
 
+class _Progress:
+    """One fold's reports. Its epoch e is step f·E + e, and each value is the mean over the folds so far."""
+
+    def __init__(self, report: Report, steps: int, results: list[dict[str, float]]) -> None:
+        self._report, self._steps, self._results = report, steps, results
+        self._last_epoch: dict[str, float] = {}
+
+    def epoch(self, epoch: int, value: float, losses: dict[str, float]) -> None:
+        done = len(self._results)
+        if epoch < self._steps:
+            earlier = sum(result["value"] for result in self._results)
+            self._report(done * self._steps + epoch, (earlier + value) / (done + 1), losses)
+        else:
+            self._last_epoch = losses  # its step is the fold's end
+
+    def end_of_fold(self) -> None:
+        done = len(self._results)
+        value, train = (sum(result[name] for result in self._results) / done for name in ("value", "train"))
+        self._report(done * self._steps, value, self._last_epoch | {"train": train})
+
+
 class Evaluator:
     """Runs the trials of one job, and keeps the folds that they share."""
 
@@ -54,26 +75,17 @@ class Evaluator:
         self.folds: Cache[_Fold] = Cache(CACHE_BYTES)
 
     def evaluate(self, params: Params, report: Report, trial_seed: int) -> Score:
-        """Fold f's epoch e is step f·E + e. Each report is the mean over the folds so far."""
         settings, steps = read_settings(self.job, params), self.job.sources.task.steps_per_fold or 1
         results: list[dict[str, float]] = []
         for index in range(len(self.job.folds)):
-
-            def report_mean(step: int, value: float, metrics: dict[str, float]) -> None:
-                earlier = sum(result["value"] for result in results)
-                report(len(results) * steps + step, (earlier + value) / (len(results) + 1), metrics)
-
-            result = self._run_fold(index, settings, (trial_seed + index) % 2**32, steps, report_mean)
-            train = sum(found["train"] for found in (*results, result)) / (index + 1)
-            report_mean(steps, result["value"], {"train": train})
-            results.append(result)
+            progress = _Progress(report, steps, results)
+            results.append(self._run_fold(index, settings, (trial_seed + index) % 2**32, progress))
+            progress.end_of_fold()
         means = {name: sum(result[name] for result in results) / len(results) for name in results[0]}
         value, variance = means.pop("value"), means.pop("variance")
         return Score(value, means | {"std_error": math.sqrt(variance / len(results))})
 
-    def _run_fold(
-        self, index: int, settings: Settings, seed: int, steps: int, report: Report
-    ) -> dict[str, float]:
+    def _run_fold(self, index: int, settings: Settings, seed: int, progress: _Progress) -> dict[str, float]:
         target, shape = self.job.target, self.job.shape
         expected = 0 if shape.sparse else 8 * len(self.job.search_rows) * shape.features
         fold = self.folds.get(
@@ -86,13 +98,9 @@ class Evaluator:
             return target.metric.measure(y, predicted, target.positive, weights)
 
         def on_epoch(epoch: int, model: Fitted, metrics: dict[str, float]) -> None:
-            if epoch < steps:
-                predicted = _finite(predict(model, fold.x, counts))
-                report(
-                    epoch,
-                    measure(fold.y, predicted).value,
-                    metrics | {"validation_loss": _loss(fold.y, predicted)},
-                )
+            predicted = _finite(predict(model, fold.x, counts))
+            losses = metrics | {"validation_loss": _loss(fold.y, predicted)}
+            progress.epoch(epoch, measure(fold.y, predicted).value, losses)
 
         with np.errstate(all="ignore"):
             fitted = registry.family(settings.model).fit(fold.encoded.data, settings.params, seed, on_epoch)

@@ -56,13 +56,13 @@ def softmax(scores: Floats) -> Floats:
     return np.asarray(shifted / shifted.sum(axis=1, keepdims=True))
 
 
-def sigmoid(scores: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(np.minimum(-scores, 80))))
-
-
 def probabilities(scores: Floats) -> Floats:
     """(rows, classes) from log odds; a single column holds those of the second class of two."""
-    return sigmoid(scores * np.array([-1.0, 1.0])) if scores.shape[1] == 1 else softmax(scores)
+    if scores.shape[1] > 1:
+        return softmax(scores)
+    odds = np.exp(scores[:, 0].clip(-80, 80))
+    against = 1 / (1 + odds)
+    return np.array([against, odds * against]).T
 
 
 def squared_distances(x: Floats, others: Floats) -> Floats:

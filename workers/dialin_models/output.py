@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
+from dialin.tabular import as_text
+
 _ROWS_AT_ONCE = 50_000
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
 
 
 def _cell(text: str) -> str:
-    """A spreadsheet would run a label such as `=1+1`, so it gets the apostrophe that marks text."""
-    if _FORMULA.match(text):
-        text = "'" + text
+    text = as_text(text)
     return '"' + text.replace('"', '""') + '"' if not text or re.search(r'[",;\t\r\n]', text) else text
 
 

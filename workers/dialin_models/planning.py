@@ -6,13 +6,13 @@ from pathlib import Path
 
 from dialin.errors import InvalidRequest, InvalidSpace
 from dialin.wire.base import Direction, Params
-from dialin.wire.space import Listed, Normal, Parameter
+from dialin.wire.space import Listed, Parameter
 from dialin.wire.task import Plan, Task
+from dialin_models.allowed import check_parameter
 from dialin_models.holdout import holdout
 from dialin_models.job import Job, load_job
 from dialin_models.leaks import leaking_columns
-from dialin_models.search_space import SHARED, SearchSpace, checked_models
-from dialin_models.settings import check_shared
+from dialin_models.search_space import SearchSpace, checked_models
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,7 @@ def _check_overrides(overrides: Mapping[str, Parameter]) -> None:
     if "model" in overrides and (not isinstance(overrides["model"], Listed) or overrides["model"].when):
         raise InvalidSpace("model must be a choice among model names, with no condition.")
     for name, parameter in overrides.items():
-        if name in SHARED and not isinstance(parameter, Normal):
-            for value in (
-                parameter.values if isinstance(parameter, Listed) else (parameter.low, parameter.high)
-            ):
-                check_shared(name, value)
+        check_parameter(name, parameter)
 
 
 def _check_vectors(job: Job, path: Path) -> None:

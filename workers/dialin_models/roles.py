@@ -52,13 +52,16 @@ def names_an_entity(name: str) -> bool:
 
 def _number_role(column: Column, alone: bool) -> tuple[str, str]:
     start = column.values[:200]
-    if _DATE_NAME.search(column.name) and 20_000 < np.nanmin(column.values) <= np.nanmax(column.values) < 60_000:
+    if (
+        _DATE_NAME.search(column.name)
+        and 20_000 < np.nanmin(column.values) <= np.nanmax(column.values) < 60_000
+    ):
         return "date", "a spreadsheet's day numbers"
     if alone or (np.floor(start) < start).any():
         return "number", ""
     known = column.values[~column.gaps()]
     entity, counter = names_an_entity(column.name), _COUNTER_NAME.search(column.name)
-    could_count = known.min() in (0, 1) and known.max() - known.min() + 1 == len(known) >= 20
+    could_count = len(known) >= 20 and known.min() >= 0 and known.max() <= 1.3 * len(known)
     if not (entity or counter or could_count) or (np.floor(known) < known).any():
         return "number", ""
     distinct = len(np.unique(known))

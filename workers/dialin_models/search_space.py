@@ -131,6 +131,7 @@ class SearchSpace:
         self.parameters: dict[str, Parameter] = {"model": overrides.get("model") or Choice(values=models)}
         self.capacity = dict(_SHARED_CAPACITY)
         self._known = {"model", *SHARED}
+        self._idle: dict[str, object] = {}  # overrides whose condition cannot hold
         shape, shared = plain_shape(job), _shared_space(job, models)
         for name in SHARED:
             if name in overrides:
@@ -151,6 +152,10 @@ class SearchSpace:
             names = sorted(name for name in self._known if "." in name or name in SHARED)
             raise InvalidSpace(
                 f"--space: no model that is searched has {unknown[0]!r}. They have: {listed(names, 80)}."
+            )
+        for name in self._idle.keys() - self.parameters.keys():
+            raise InvalidSpace(
+                f"--space: {name} is used only when {self._idle[name]}. Add that to the space."
             )
         self.capacity = {name: sign for name, sign in self.capacity.items() if name in self.parameters}
         try:
@@ -184,10 +189,8 @@ class SearchSpace:
                     ]
                 elif fixed.get(parent) not in values:
                     when[full(parent)] = []
-            if not all(when.values()) and given is not None and name != short:
-                raise InvalidSpace(
-                    f"--space: {name} is used only when {space[short].when}. Add that to the space."
-                )
+            if not all(when.values()) and given is not None:
+                self._idle[name] = space[short].when
             if not all(when.values()) or (parameter := given or space.get(short)) is None:
                 continue
             if given is not None:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dialin.errors import InvalidSpace
 from dialin.wire.base import Params
 from dialin.wire.space import Choice, Int, Parameter
 from dialin_models.matrices import row_blocks, squared_distances
@@ -70,9 +69,5 @@ def starts(shape: Shape) -> list[Params]:
 
 
 def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> Neighbours:
-    count, weights = params["neighbours"], params["weights"]
-    if type(count) is not int or count < 1 or weights not in ("distance", "uniform"):
-        raise InvalidSpace(
-            f"knn needs a count of neighbours, and weights 'distance' or 'uniform'; got {params}."
-        )
-    return Neighbours(data.x, data.y, min(count, len(data.y)), weights == "distance", data.classes)
+    count = min(params["neighbours"], len(data.y))
+    return Neighbours(data.x, data.y, count, params["weights"] == "distance", data.classes)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dialin.errors import InvalidSpace, TrialFailed
+from dialin.errors import TrialFailed
 from dialin.wire.base import Params
 from dialin.wire.space import Float, Parameter
 from dialin_models.linear.losses import loss_and_errors, score_columns
@@ -19,8 +19,6 @@ def space() -> dict[str, Parameter]:
 
 
 def is_chosen(params: Params) -> bool:
-    if params.get("solver", "exact") not in ("exact", "gd"):
-        raise InvalidSpace(f"solver must be 'exact' or 'gd', got {params['solver']!r}.")
     return params.get("solver") == "gd"
 
 

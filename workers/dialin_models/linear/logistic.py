@@ -3,7 +3,7 @@
 from dialin.wire.base import Params
 from dialin.wire.space import Float, Ordinal, Parameter
 from dialin_models.linear import descent
-from dialin_models.linear.likelihood import fit
+from dialin_models.linear.iterative import fit
 from dialin_models.linear.model import restore
 from dialin_models.protocols import Shape
 

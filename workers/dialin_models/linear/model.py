@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dialin.errors import InvalidSpace
 from dialin.wire.base import Params
 from dialin_models.matrices import probabilities
 from dialin_models.protocols import Floats, Matrix, State
@@ -43,10 +42,6 @@ class Penalty:
     @classmethod
     def of(cls, params: Params) -> "Penalty":
         strength, ratio = params["lambda"], params["l1_ratio"]
-        if not (strength >= 0 and 0 <= ratio <= 1):
-            raise InvalidSpace(
-                f"lambda must be 0 or more and l1_ratio from 0 to 1, got {strength} and {ratio}."
-            )
         return cls(strength * ratio, strength * (1 - ratio))
 
     def distance(self, other: "Penalty") -> float:

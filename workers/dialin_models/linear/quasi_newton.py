@@ -28,8 +28,11 @@ def minimize(
     precondition: Callable[[Floats], Floats],
     tolerance: float,
     iterations: int,
-) -> tuple[Point, bool]:
-    """Minimizes loss + Σ l1·|θ| + Σ l2·θ²/2. Converged means that a step promises less than `tolerance`."""
+) -> tuple[Point, Floats | None]:
+    """Minimizes loss + Σ l1·|θ| + Σ l2·θ²/2. Gives the last point evaluated and, if it converged, the minimum.
+
+    It has converged when a step promises less than `tolerance`. That step is taken without a look at the loss.
+    """
     has_l1 = bool(l1.any())
 
     def total(point: Point) -> float:
@@ -48,7 +51,7 @@ def minimize(
             direction[(point.at == 0) & (direction * slope >= 0)] = 0
             orthant = np.sign(np.where(point.at == 0, -slope, point.at)) * (l1 > 0)
         if -float(slope @ direction) <= 2 * tolerance:
-            return point, True
+            return point, point.at if has_l1 else point.at + direction
         for halvings in range(25):
             at = point.at + direction / 2**halvings
             if has_l1:
@@ -57,7 +60,7 @@ def minimize(
             if total(trial) < value + 1e-4 * min(float(slope @ (at - point.at)), 0):
                 break
         else:
-            return point, True  # rounding error hides any further gain
+            return point, point.at  # rounding error hides any further gain
         moved, new_gradient = at - point.at, trial.gradient + l2 * at
         change = new_gradient - gradient
         if has_l1:
@@ -65,7 +68,7 @@ def minimize(
         if (curvature := float(moved @ change)) > 0:
             pairs.append((moved, change, curvature))
         point, value, gradient = trial, total(trial), new_gradient
-    return point, False
+    return point, None
 
 
 def _steepest(at: Floats, gradient: Floats, l1: Floats) -> Floats:

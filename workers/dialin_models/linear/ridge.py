@@ -22,5 +22,6 @@ def fixed(shape: Shape) -> Params:
 
 
 def starts(shape: Shape) -> list[Params]:
-    strength = 1.0 if shape.sparse else float(min(shape.features, 10_000))
-    return [{"lambda": strength, "alpha": 0.1}, {"lambda": strength * 3, "alpha": 0.03, "degree": 2}]
+    strength = float(min(shape.features, 10_000))
+    first = 1.0 if shape.sparse or shape.rows > 2 * shape.features else strength
+    return [{"lambda": first, "alpha": 0.1}, {"lambda": strength * 3, "alpha": 0.03, "degree": 2}]

@@ -8,6 +8,7 @@ import numpy as np
 from dialin.wire.base import Params
 from dialin_models.linear import descent
 from dialin_models.linear.design import Design
+from dialin_models.linear.iterative import Problem
 from dialin_models.linear.model import Linear, Penalty, nearest, remember
 from dialin_models.matrices import is_sparse
 from dialin_models.protocols import Floats, OnEpoch, Training
@@ -17,6 +18,8 @@ def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> 
     penalty = Penalty.of(params)
     if descent.is_chosen(params):
         return descent.fit(data, penalty, params)
+    if penalty.l1 and is_sparse(data.x):
+        return Problem.of(data).solve(penalty)
     if "squares" not in data.kept:
         data.kept["squares"] = _Squares(data)
     problem: _Squares = data.kept["squares"]
@@ -78,7 +81,7 @@ class _Squares:
                 l1_ratio=penalty.l1 / strength,
                 coef_init=start,
                 check_input=False,
-                tol=1e-7 if design.tall else 1e-4,
+                tol=1e-7 if design.tall else 3e-5,
                 **options,
             )
         return np.asarray(path[:, 0])
@@ -87,16 +90,6 @@ class _Squares:
         design = self.design
         if design.tall:  # the solver then reads only the shape of x
             return np.broadcast_to(0.0, design.x.shape), {"precompute": design.gram, "Xy": self.moments}
-        if not is_sparse(design.x):
-            if self.columns is None:
-                self.columns = np.asfortranarray(design.x - design.mean)
-            return self.columns, {"precompute": False}
         if self.columns is None:
-            self.columns = design.x.astype(np.float64).tocsc()
-            self.columns.indices = self.columns.indices.astype(np.int32)
-            self.columns.indptr = self.columns.indptr.astype(np.int32)
-        return self.columns, {
-            "precompute": False,
-            "X_offset": design.mean,
-            "X_scale": np.ones(design.features),
-        }
+            self.columns = np.asfortranarray(design.x - design.mean)
+        return self.columns, {"precompute": False}

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,8 @@ import charset_normalizer
 from dialin.errors import InvalidData
 from dialin.wire.task import Reading
 from dialin_models.reading.grid import read_grid
-from dialin_models.reading.layout import Layout, Row, find_layout
+from dialin_models.reading.layout import Layout, Row, filled, find_layout
+from dialin_models.reading.numbers import looks_numeric
 from dialin_models.table import Table
 
 SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the earlier, since cells often hold the later ones
@@ -55,12 +55,27 @@ class _Source:
     def rows(self, **quotes: Any) -> Any:
         return _parse(self.lines(), self.separator, **quotes)
 
-    def quotes_are_text(self) -> bool:
-        """Whether each line is a whole row if quotes are ordinary characters."""
-        widths = Counter(
-            line.count(self.separator) for line in self.lines() if self.separator in line or line.strip()
+    def rows_by_line(self) -> list[Row] | None:
+        """One row for each line, if the quotes that would join lines or break the parse are stray ones.
+
+        They are when each such line, split at every separator, is as wide as the others and ends like them.
+        """
+        rows: list[Row] = []
+        stray: list[Row] = []
+        for line in self.lines():
+            try:
+                rows.append(next(_parse([line], self.separator, strict=True), []))
+            except csv.Error:
+                rows.append(next(_parse([line], self.separator, **_LITERAL)))
+                stray.append(rows[-1])
+        [(width, _)] = Counter(map(len, filter(None, rows))).most_common(1)
+        endings = Counter(filled(row)[-1] for row in rows if filled(row))
+        ends = (filled(row)[-1] if len(row) == width else None for row in stray)
+        return (
+            rows
+            if width > 1 and all(end and (endings[end] > 1 or looks_numeric(end)) for end in ends)
+            else None
         )
-        return len(widths) == 1
 
 
 def _binary() -> InvalidData:
@@ -127,20 +142,21 @@ def read_delimited(path: Path, reading: Reading) -> Table:
 
 
 def _read(source: _Source, reading: Reading) -> Table:
-    read = partial(_read_with, source, reading)
     rows = source.rows(strict=True)
     try:
-        table, records = read(rows, quick=True)
-        # Two stray quotes would join the lines between them into one cell.
-        if rows.line_num <= records or not source.quotes_are_text():
+        table, records = _read_with(source, reading, rows, quick=True)
+        if rows.line_num <= records:
             return table
     except csv.Error:
-        if not source.quotes_are_text():
-            return _read_loosely(source, reading)
-    table, _ = read(source.rows(**_LITERAL))
-    return replace(
-        table, notes=(*table.notes, "Quotes do not pair up, so they were read as part of the text.")
-    )
+        table = None
+    if by_line := source.rows_by_line():
+        table, _ = _read_with(source, reading, iter(by_line))
+        note = "Some quotes do not pair up, so they were read as part of the text."
+    elif table is None:
+        return _read_loosely(source, reading)
+    else:
+        note = f"Quoted cells hold line breaks, so {rows.line_num:,} lines make {table.rows:,} rows."
+    return replace(table, notes=(*table.notes, note))
 
 
 def _read_loosely(source: _Source, reading: Reading) -> Table:

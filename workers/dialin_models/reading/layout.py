@@ -128,16 +128,16 @@ class _Grid:
         names = filled(self.rows[at])
         if len(set(names)) < len(names):
             return False
-        if self.words[at] or len(self.rows) == at + 1:
-            return self.words[at] > 0 or self.values[at] == 0
+        if len(self.rows) == at + 1:
+            return self.values[at] == 0
+        if any(self._recurs(at)) and (self.values[at] or not self.words[at]):
+            return False
         if self.values[at] == 0:
-            return not any(self._recurs(at)) and max(map(len, names)) < 200
-        # Columns named 0, 1, 2 or 2019, 2020, 2021.
-        return (
-            _evenly_rising(self.rows[at])
-            and not any(map(_evenly_rising, self.rows[at + 1 : at + 9]))
-            and (not any(self._recurs(at)))
-        )
+            return max(map(len, names)) < 200
+        # Columns named 0, 1, 2 or 2019, 2020, 2021, or by wavelengths beside `label`.
+        rising = _evenly_rising(self.rows[at]) and not any(map(_evenly_rising, self.rows[at + 1 : at + 9]))
+        words = [self.cells[at][place] for place in self.typed if _kind(self.cells[at][place]) == "word"]
+        return rising or any(not re.search(r"[0-9]", word) for word in words)
 
     def is_units(self, at: int) -> bool:
         if at + 1 >= len(self.rows) or self.values[at] or any(self._recurs(at)):

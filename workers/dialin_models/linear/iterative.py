@@ -1,4 +1,4 @@
-"""The solver for the log loss.
+"""The solver for the log loss, and for the lasso on many features.
 
 A fold keeps its solutions with their gradients, and the Hessian's factorization. A new λ starts from the
 nearest solution and then needs only a few passes over the rows.
@@ -27,34 +27,38 @@ def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> 
         return descent.fit(data, penalty, params)
     design = Design.of(data)
     if not (design.wide and penalty.l1 == 0):
-        return _Likelihood.of(data).solve(penalty)
+        return Problem.of(data).solve(penalty)
     # Under an L2 penalty θ lies in the span of the rows, which has fewer dimensions than there are features.
     _, basis = design.spectrum
     if "spanned" not in data.kept:
         data.kept["spanned"] = replace(data, x=design.times(basis), kept={})
-    small = _Likelihood.of(data.kept["spanned"]).solve(penalty)
+    small = Problem.of(data.kept["spanned"]).solve(penalty)
     weights = basis @ small.weights
     return Linear(weights, small.intercept - design.mean @ weights)
 
 
-class _Likelihood:
+class Problem:
     """A position is θ flattened from (1 + features, score columns), the intercepts first, on centred features."""
 
     def __init__(self, data: Training) -> None:
         self.design, self.classes = Design.of(data), data.classes
-        self.y = data.y.astype(np.float64) if data.classes == 2 else data.y
+        self.data, self.y = data, data.y.astype(np.float64) if data.classes == 2 else data.y
         self.columns = score_columns(data.classes)
         self.solutions: dict[Penalty, Point] = {}
-        self.tolerance = len(data.y) * (1e-10 if self.design.tall and data.x.dtype == np.float64 else 1e-8)
+        # Of the summed loss. Small problems are solved to many digits, since that costs next to nothing.
+        small = self.design.rows * self.design.features < 100_000
+        self.tolerance = (
+            len(data.y) * (1e-11 if small else 1e-7) * (1 if data.classes else float(data.y.var()))
+        )
         self.curvature: tuple[Floats, Floats, Floats, float] | None = None
         self.errors: Floats = np.empty(0)
         """h(x) − y at the position last evaluated."""
 
     @classmethod
-    def of(cls, data: Training) -> "_Likelihood":
-        if "likelihood" not in data.kept:
-            data.kept["likelihood"] = cls(data)
-        problem: _Likelihood = data.kept["likelihood"]
+    def of(cls, data: Training) -> "Problem":
+        if "iterative" not in data.kept:
+            data.kept["iterative"] = cls(data)
+        problem: Problem = data.kept["iterative"]
         return problem
 
     def evaluate(self, at: Floats) -> Point:
@@ -65,37 +69,40 @@ class _Likelihood:
 
     def solve(self, penalty: Penalty) -> Linear:
         point = nearest(self.solutions, penalty) or self._without_features()
-        point = self._solve_sparse(penalty, point) if penalty.l1 else self._descend(penalty, point)
+        point, minimum = self._solve_sparse(penalty, point) if penalty.l1 else self._descend(penalty, point)
         remember(self.solutions, penalty, point)
-        theta = point.at.reshape(-1, self.columns)
-        return Linear(theta[1:], theta[0] - self.design.mean @ theta[1:])
+        theta = minimum.reshape(-1, self.columns) if self.classes else minimum
+        return Linear(theta[1:], np.asarray(theta[0] - self.design.mean @ theta[1:]))
 
     def _without_features(self) -> Point:
         theta = np.zeros((1 + self.design.features, self.columns))
-        odds = np.log(np.bincount(self.y.astype(np.intp)))
-        theta[0] = odds[1] - odds[0] if self.classes == 2 else odds - odds.mean()
+        if self.classes:
+            odds = np.log(np.bincount(self.data.y))
+            theta[0] = odds[1] - odds[0] if self.classes == 2 else odds - odds.mean()
+        else:
+            theta[0] = self.y.mean()
         return self.evaluate(theta.ravel())
 
-    def _descend(self, penalty: Penalty, point: Point) -> Point:
+    def _descend(self, penalty: Penalty, point: Point) -> tuple[Point, Floats]:
         penalized = np.arange(len(point.at)) >= self.columns
-        l1, l2 = penalty.l1 * penalized, penalty.l2 * penalized
-        design = self.design
-        # The Hessian is made afresh once slow progress has cost about as much as that does.
+        l1, l2, design = penalty.l1 * penalized, penalty.l2 * penalized, self.design
+        # The Hessian is made after the first few steps, and afresh once slow progress has cost as much.
         cost = design.features * (1 + 10 * design.features / design.rows) / (8 + 2 * self.columns)
         factorized = design.tall and not penalty.l1 and cost < _ITERATIONS / 4
-        patience = max(10, round(cost)) if factorized else _ITERATIONS
         spent = 0
         while spent < _ITERATIONS:
-            if factorized and (spent or self.curvature is None):
+            if factorized and spent:
                 self._measure_curvature()
-            precondition = self._by_hessian(penalty) if factorized else self._by_diagonal(penalty)
-            point, converged = minimize(self.evaluate, point, l1, l2, precondition, self.tolerance, patience)
-            if converged:
-                break
-            spent, patience = spent + patience, 2 * patience
-        return point
+            known = factorized and self.curvature is not None
+            patience = max(10, round(cost), spent) if known else 5 if factorized else _ITERATIONS
+            precondition = self._by_hessian(penalty) if known else self._by_diagonal(penalty)
+            point, minimum = minimize(self.evaluate, point, l1, l2, precondition, self.tolerance, patience)
+            if minimum is not None:
+                return point, minimum
+            spent += patience
+        return point, point.at
 
-    def _solve_sparse(self, penalty: Penalty, point: Point) -> Point:
+    def _solve_sparse(self, penalty: Penalty, point: Point) -> tuple[Point, Floats]:
         """Solves on the features that are in use or most wanted, until no other is wanted."""
         design = self.design
         if design.features <= 200:
@@ -108,14 +115,13 @@ class _Likelihood:
                 break
             wanted = np.argsort(-pull)[: min(max(100, used.sum()), 20 + (pull > penalty.l1).sum())]
             kept = np.union1d(np.flatnonzero(used), wanted)
-            labels = self.y.astype(np.intp)
-            part = _Likelihood(Training(design.x[:, kept], labels, self.classes, np.empty(0, np.intp)))
+            part = Problem(replace(self.data, x=design.x[:, kept], kept={}))
             part.tolerance, places = self.tolerance, np.r_[0, kept + 1]
-            solved = part._descend(penalty, part.evaluate(theta[places].ravel()))
+            solved, _ = part._descend(penalty, part.evaluate(theta[places].ravel()))
             theta = np.zeros_like(theta)
             theta[places] = solved.at.reshape(-1, self.columns)
             point = self.evaluate(theta.ravel())
-        return point
+        return point, point.at
 
     def _measure_curvature(self) -> None:
         """Factorizes Σᵢ wᵢ xᵢxᵢᵀ about the weighted mean, where wᵢ is the mean of p(1 − p) over classes."""
@@ -143,7 +149,7 @@ class _Likelihood:
         return precondition
 
     def _by_diagonal(self, penalty: Penalty) -> Callable[[Floats], Floats]:
-        variances, usual = self.design.spread**2, 0.1 * self.design.rows  # p(1 − p) is about 0.1
+        variances, usual = self.design.spread**2, (0.15 if self.classes else 1) * self.design.rows  # p(1 − p)
         diagonal = np.r_[usual, usual * (variances + 0.1 * variances.mean() + 1e-12) + penalty.l2]
         inverse = np.repeat(1 / diagonal, self.columns)
         return lambda vector: inverse * vector

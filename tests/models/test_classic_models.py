@@ -1,0 +1,95 @@
+"""The exported arrays must predict what scikit-learn's own objects do."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import ensemble, naive_bayes, neighbors, svm, tree
+
+from dialin_models import registry
+from dialin_models.classic import knn
+from dialin_models.classic import svm as our_svm
+from dialin_models.protocols import Shape
+from tests.models.helpers import training
+
+RNG = np.random.default_rng(0)
+X, NEW = RNG.normal(size=(200, 5)), RNG.normal(size=(60, 5))
+SIGNAL = X[:, 0] * X[:, 1] + X[:, 2] + RNG.normal(0, 0.3, 200)
+
+
+def labels(classes):
+    return (
+        np.digitize(SIGNAL, np.quantile(SIGNAL, np.arange(1, classes) / classes))
+        if classes
+        else 50 + 9 * SIGNAL
+    )
+
+
+def predictions(name, classes, x=X, new=NEW, **params):
+    family, shape = registry.family(name), Shape(200, 5, classes)
+    fitted = family.fit(
+        training(x, labels(classes), classes), family.fixed(shape) | family.starts(shape)[0] | params, 7, None
+    )
+    return family.restore(fitted.state()).predict(new)
+
+
+def theirs(model, classes):
+    model.fit(X, labels(classes))
+    return model.predict_proba(NEW) if classes else model.predict(NEW)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_boosting(classes):
+    kind = ensemble.HistGradientBoostingClassifier if classes else ensemble.HistGradientBoostingRegressor
+    reference = kind(
+        max_iter=12, learning_rate=0.2, max_leaf_nodes=6, min_samples_leaf=5, l2_regularization=1
+    )
+    ours = predictions(
+        "boosting", classes, trees=12, learning_rate=0.2, leaves=6, min_leaf=5, l2=1.0, feature_share=1.0
+    )
+    assert ours == pytest.approx(theirs(reference, classes))
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_forest(classes):
+    kind, rng = tree.ExtraTreeClassifier if classes else tree.ExtraTreeRegressor, np.random.RandomState(7)
+    votes = [theirs(kind(max_features=0.6, min_samples_leaf=2, random_state=rng), classes) for _ in range(20)]
+    expected = (sum(votes) + 0.5 * np.bincount(labels(classes)) / 200) / 20.5 if classes else sum(votes) / 20
+    ours = predictions("forest", classes, trees=20, splits="random", feature_share=0.6, min_leaf=2)
+    assert ours == pytest.approx(expected)
+    kind = ensemble.RandomForestClassifier if classes else ensemble.RandomForestRegressor
+    bagged = predictions("forest", classes, trees=100, splits="best", feature_share=0.6, min_leaf=2)
+    reference = theirs(kind(max_features=0.6, min_samples_leaf=2, random_state=0), classes)
+    assert np.corrcoef(bagged.ravel(), reference.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("precomputed", [True, False])
+def test_svm(monkeypatch, precomputed):
+    monkeypatch.setattr(our_svm, "_MOST_PRECOMPUTED", 1000 * precomputed)
+    gamma, y = 1 / X.var(axis=0).sum(), labels(0)
+    scaled = svm.SVR(C=2, gamma=gamma, epsilon=0.2).fit(X, (y - y.mean()) / y.std()).predict(NEW)
+    assert predictions("svm", 0, c=2, gamma=1, epsilon=0.2) == pytest.approx(
+        scaled * y.std() + y.mean(), abs=0.05
+    )
+    two = predictions("svm", 2, c=2, gamma=1, sharpness=1)
+    margins = svm.SVC(C=2, gamma=gamma).fit(X, labels(2)).decision_function(NEW)
+    assert np.log(two[:, 1] / two[:, 0]) == pytest.approx(margins, abs=1e-2)
+    four = predictions("svm", 4, c=2, gamma=1, sharpness=1000)
+    assert (four.argmax(axis=1) == svm.SVC(C=2, gamma=gamma).fit(X, labels(4)).predict(NEW)).mean() > 0.95
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_knn(monkeypatch, classes, weights):
+    assert predictions("knn", 3, neighbours=1).min() > 0
+    monkeypatch.setattr(knn, "_PRIOR_VOTES", 0)
+    kind = neighbors.KNeighborsClassifier if classes else neighbors.KNeighborsRegressor
+    assert predictions("knn", classes, neighbours=7, weights=weights) == pytest.approx(
+        theirs(kind(7, weights=weights), classes)
+    )
+
+
+def test_bayes():
+    ours = predictions("bayes", 3, smoothing=0.1, sharpness=1)
+    assert ours == pytest.approx(theirs(naive_bayes.GaussianNB(var_smoothing=0.1), 3))
+    ours = predictions("bayes", 3, sparse.csr_array(X), sparse.csr_array(NEW), smoothing=0.1, sharpness=1)
+    assert ours == pytest.approx(theirs(naive_bayes.BernoulliNB(alpha=0.1), 3))
