@@ -117,6 +117,17 @@ def test_groups_stay_whole_so_recognising_one_earns_nothing(tmp_path):
     assert run.evaluate(nearest).value > 1 > 0.3 > plan(file, "y").evaluate(nearest).value
 
 
+def test_a_test_on_one_group_or_one_class_is_called_unreliable(tmp_path):
+    file = write(
+        tmp_path / "file", shop() | {"late": np.arange(150) % 30 == np.arange(150), "day": np.arange(150)}
+    )
+    run = plan(file, "spend", split={"group": "city"})
+    outcome, _ = run.finish()
+    assert "1 group(s)" in run.notes and outcome.low < outcome.value < outcome.high
+    run = plan(file, "late", split={"time": "day"})
+    assert "same class" in run.notes and not run.finish()[0].learned
+
+
 def test_with_a_time_column_every_score_is_on_later_rows(tmp_path):
     columns = shop()
     job = plan(write(tmp_path / "file", columns), "spend", split={"time": "joined"}).job

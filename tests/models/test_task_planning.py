@@ -6,6 +6,7 @@ import pytest
 
 from dialin.errors import InvalidData, InvalidRequest, InvalidSpace
 from dialin.wire.space import configuration
+from dialin_models.reading import read_table
 from tests.models.helpers import plan, shop, write
 
 
@@ -117,6 +118,16 @@ def test_an_ambiguous_column_stops_the_task_only_if_it_is_used(tmp_path):
     with pytest.raises(InvalidData, match=r"joined: '01/02/2024'.*--day-first"):
         plan(file, "spend")
     assert plan(file, "spend", drop=["joined"]).plan.rows == 150
+
+
+def test_a_header_that_passes_for_data_is_known_by_the_targets_name(tmp_path):
+    rows = [f"{sender},{'spam' if sender < 'c' else 'ham'}" for sender in "abcd" * 10]
+    (tmp_path / "mail").write_text("\n".join(["a,spam", *rows]))
+    run = plan(tmp_path / "mail", "spam")
+    assert run.plan.rows == 40
+    assert run.finish()[1].predict(read_table(tmp_path / "mail"))["prediction"].tolist() == [
+        row[2:] for row in rows
+    ]
 
 
 def test_points_out_columns_that_give_the_target_away(tmp_path, file):

@@ -84,7 +84,7 @@ def _score(job: Job, model: Model, test: Holdout, refitted: bool) -> Outcome:
         low=min(low, score.value),
         high=max(high, score.value),
         baseline=baseline.value,
-        learned=uncertainty.beats(metric, score, baseline, test.clusters),
+        learned=uncertainty.beats(metric, score, baseline, y, test.clusters),
         refitted=refitted,
         scores={name: found.value for name, found in scores.items()},
     )

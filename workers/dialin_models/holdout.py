@@ -1,6 +1,6 @@
 """The test rows: set aside from the task's file, or given apart from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,22 @@ class Holdout:
 
 
 def holdout(job: Job) -> Holdout:
-    if len(job.test_rows):
-        rows = job.test_rows
-        return Holdout(job.table, rows, job.target.y[rows], job.splitter.clusters(rows), [], [])
+    rows = job.test_rows
+    test = (
+        Holdout(job.table, rows, job.target.y[rows], job.splitter.clusters(rows), [], [])
+        if len(rows)
+        else _given(job)
+    )
+    if job.target.classes and test.y.min() == test.y.max():
+        test.notes.append("All test rows have the same class, so the test score says little.")
+    if (count := int(test.clusters.max()) + 1) < min(5, len(test.rows)):
+        test.notes.append(
+            f"The test rows come from {count} group(s) or time(s), too few for a reliable interval."
+        )
+    return test if count > 1 else replace(test, clusters=np.arange(len(test.rows)))
+
+
+def _given(job: Job) -> Holdout:
     task = job.sources.task
     try:
         table = job.own_test

@@ -71,7 +71,12 @@ def _features(columns: list[ColumnRole]) -> dict[str, str]:
 
 
 def load_job(task: Task, files: Mapping[str, Path], seed: int) -> Job:
-    return job_from_table(read_table(files[task.dataset], task.reading), Sources(task, files), seed)
+    table = read_table(files[task.dataset], task.reading)
+    is_name = isinstance(task.target, str) and task.target != "last" and not task.target.isdecimal()
+    if is_name and not table.headed and task.reading.header is None and task.target in table.first_row():
+        # A header can pass for data, as when the column `spam` holds `ham` and `spam`.
+        table = read_table(files[task.dataset], task.reading.model_copy(update={"header": True}))
+    return job_from_table(table, Sources(task, files), seed)
 
 
 def job_from_table(table: Table, sources: Sources, seed: int) -> Job:

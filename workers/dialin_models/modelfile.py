@@ -60,14 +60,15 @@ class Model:
         """`prediction`, then for classification `probability_LABEL` for each class. Columns match by name."""
         table = conform(table, self.features.roles, self.columns, self.target, Reading(**self.reading))
         predicted = self.predict_rows(table, np.arange(table.rows))
+        files = {"file": np.array(table.row_names, object)} if table.row_names else {}
         if not self.labels:
-            return {"prediction": predicted}
+            return {**files, "prediction": predicted}
         weighted = predicted * self.label_weights
         labels = np.array(self.labels, object if isinstance(self.labels[0], str) else None)
         chances = {
             f"probability_{spell_label(label)}": predicted[:, at] for at, label in enumerate(self.labels)
         }
-        return {"prediction": labels[weighted.argmax(axis=1)], **chances}
+        return {**files, "prediction": labels[weighted.argmax(axis=1)], **chances}
 
     def predict_rows(self, table: Table, rows: Rows) -> Floats:
         """Values or probabilities, for a table whose columns already suit their roles."""

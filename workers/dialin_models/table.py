@@ -105,6 +105,8 @@ class Table:
     """Where the file's own test rows begin, if it sets some aside."""
     headed: bool = field(default=True, kw_only=True)
     """False if the file gave no names, so that its columns are known by position."""
+    row_names: tuple[str, ...] = field(default=(), kw_only=True)
+    """For images read from files, each row's file."""
     reading: Reading = field(default_factory=Reading, kw_only=True)
     """The decimal mark and the order of dates, as given or as the file showed them."""
 
@@ -112,7 +114,10 @@ class Table:
     def names(self) -> list[str]:
         return list(self.columns)
 
+    def first_row(self) -> list[str]:
+        return [column.take(slice(1)).as_strings().strings()[0] for column in self.columns.values()]
+
     def take(self, rows: Rows | slice) -> "Table":
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return replace(self, columns=columns, rows=count, test_from=None)
+        return replace(self, columns=columns, rows=count, test_from=None, row_names=())

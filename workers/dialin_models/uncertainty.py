@@ -23,13 +23,16 @@ def _t_quantile(clusters: Rows) -> float:
     return float(stdtrit(max(int(clusters.max()), 1), 0.975))
 
 
-def beats(metric: Metric, model: Measured, baseline: Measured, clusters: Rows) -> bool:
+def beats(metric: Metric, model: Measured, baseline: Measured, y: Labels, clusters: Rows) -> bool:
     """Whether the 95% interval of the paired difference lies wholly on the model's side."""
+    if clusters.max() < 1 or y.min() == y.max():
+        return False
+    if metric.name in ("roc_auc", "balanced_accuracy"):  # a few rows of a class show no spread, even by luck
+        chance = 0.5 if metric.name == "roc_auc" else 1 / len(np.unique(y))
+        return _share_interval(metric, model, y, clusters)[0] > chance
     gain = (model.value - baseline.value) * (1 if metric.direction == "maximize" else -1)
     error = standard_error(model.influence - baseline.influence, clusters)
-    if metric.name == "roc_auc":  # a few positive rows may rank high by luck, and then show no spread
-        error = max(error, 1 / math.sqrt(3 * len(clusters)))
-    return clusters.max() >= 2 and gain > _t_quantile(clusters) * error + 1e-12 * abs(baseline.value)
+    return gain > _t_quantile(clusters) * error + 1e-12 * abs(baseline.value)
 
 
 def interval(metric: Metric, score: Measured, y: Labels, clusters: Rows) -> tuple[float, float]:
@@ -61,7 +64,7 @@ def _loss_interval(score: Measured, clusters: Rows) -> tuple[float, float]:
         drawn = np.random.default_rng(0).choice(sums, (_RESAMPLES, len(sums)))
         studentized = drawn.mean(axis=1) * math.sqrt(len(sums)) / np.maximum(drawn.std(axis=1, ddof=1), 1e-9)
         below, above = np.quantile(studentized, [0.025, 0.975])
-        low, high = min(low, score.value - above * error), max(high, score.value - max(below, -20) * error)
+        low, high = min(low, score.value - above * error), max(high, score.value - max(below, -10) * error)
     return max(float(low), 0.0), float(high)
 
 

@@ -109,11 +109,23 @@ def restore(state: State) -> Trees:
 def _add_leaves(
     x: Floats, nodes: Indices, thresholds: Floats, leaves: Floats, roots: Indices, total: Floats
 ) -> None:
-    for start in range(0, len(x), 512):  # so that the rows and the tree both stay in the cache
+    """Moves a block of rows down a tree one level at a time. With no branch to guess, their steps overlap."""
+    at, moving = np.empty(256, np.uint32), np.empty(256, np.uint32)
+    for start in range(0, len(x), 256):
+        block, sums = x[start : start + 256], total[start : start + 256]
         for tree in range(len(roots)):
-            for row in range(start, min(start + 512, len(x))):
-                node = roots[tree, 0]
-                while nodes[node, 0] >= 0:
-                    node = nodes[node, 1 + (x[row, nodes[node, 0]] > thresholds[node])]
-                for output in range(leaves.shape[1]):
-                    total[row, roots[tree, 1] + output] += leaves[nodes[node, 1], output]
+            for row in range(len(block)):
+                at[row], moving[row] = roots[tree, 0], row
+            count = len(block) if nodes[roots[tree, 0], 0] >= 0 else 0
+            while count:
+                left = 0
+                for place in range(count):
+                    one = moving[place]
+                    node = at[one]
+                    goes_right = block[one, np.uint32(nodes[node, 0])] > thresholds[node]
+                    at[one], moving[left] = nodes[node, 1 + np.uint32(goes_right)], one
+                    left += nodes[at[one], 0] >= 0
+                count = left
+            for output in range(leaves.shape[1]):
+                for row in range(len(block)):
+                    sums[row, roots[tree, 1] + output] += leaves[np.uint32(nodes[at[row], 1]), output]

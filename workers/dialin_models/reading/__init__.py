@@ -16,6 +16,7 @@ from dialin_models.table import Column, Table
 __all__ = ["describe", "read_table", "table_from_records"]
 
 EXPANDED_BYTES = 2 * limits.UPLOAD_BYTES  # of an npz file or a workbook
+_IMAGES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*", b"RIFF")
 _PACKED = {b"\x1f\x8b": "gzip", b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -37,6 +38,10 @@ def read_table(path: Path, reading: Reading | None = None) -> Table:
         from dialin_models.reading.workbook import read_workbook
 
         return read_workbook(path, reading)
+    if start.startswith(_IMAGES):
+        from dialin_models.images.reading import read_image
+
+        return read_image(path)
     for magic, packing in _PACKED.items():
         if start.startswith(magic):
             raise InvalidData(f"The file is compressed with {packing}. Unpack it first.")

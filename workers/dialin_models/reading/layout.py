@@ -114,14 +114,14 @@ class _Grid:
                 break
         return max(found, key=lambda at: len(set(filled(self.rows[at]))), default=None)
 
-    def _recurs(self, at: int) -> list[bool]:
-        """For each column of a few repeated words, whether this row's cell is one of them."""
+    def _recurs(self, at: int) -> bool:
+        """Whether, in most columns of a few repeated words, this row's cell is one of them."""
         verdicts = []
         for place, cell in enumerate(self.cells[at]):
             below = [row[place] for row in self.cells[at + 1 :]]
             if place not in self.typed and cell and 0 < len(set(below)) <= len(below) / 3:
                 verdicts.append(cell in below)
-        return verdicts
+        return 2 * sum(verdicts) > len(verdicts)
 
     def could_name(self, at: int) -> bool:
         """Whether a row that mostly resembles the data is a header all the same."""
@@ -130,7 +130,7 @@ class _Grid:
             return False
         if len(self.rows) == at + 1:
             return self.values[at] == 0
-        if any(self._recurs(at)) and (self.values[at] or not self.words[at]):
+        if self._recurs(at) and (self.values[at] or not self.words[at]):
             return False
         if self.values[at] == 0:
             return max(map(len, names)) < 200
@@ -140,7 +140,7 @@ class _Grid:
         return rising or any(not re.search(r"[0-9]", word) for word in words)
 
     def is_units(self, at: int) -> bool:
-        if at + 1 >= len(self.rows) or self.values[at] or any(self._recurs(at)):
+        if at + 1 >= len(self.rows) or self.values[at] or self._recurs(at):
             return False
         return self.words[at] >= min(2, len(self.typed)) > 0 or (
             self.words[at] > 0 and len(filled(self.rows[at])) < self.usual_fill

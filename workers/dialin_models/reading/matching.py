@@ -51,7 +51,10 @@ def conform(
     `all_names` and `reading` are those of the training file. A table without a header is matched by position.
     """
     found = table.columns
-    if not table.headed:
+    if not table.headed and set(roles) <= set(first := table.first_row()):  # a header that passed for data
+        table = table.take(slice(1, None))
+        found = dict(zip(first, table.columns.values(), strict=True))
+    elif not table.headed:
         layouts = [list(all_names), [name for name in all_names if name != target]]
         names = next((names for names in layouts if len(names) == len(found)), None)
         if names is None:
