@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 from dialin.errors import InvalidData
 from dialin_cli import options as shared
 from dialin_cli.options import given
-from dialin_cli.output import plain, print_plan, print_table, results
+from dialin_cli.output import plain, print_plan, print_study
 
 if TYPE_CHECKING:
     from dialin.study import Study
@@ -77,7 +77,7 @@ def tune(
     def introduce(study: "Study") -> None:
         if plan := study.info.plan:
             print_plan(plan, messages)
-        print(file=messages, flush=True)
+        print(f"Watch it at {study.client.sign_in_link(study.name)}\n", file=messages, flush=True)
 
     with dialin.Client(url, token) as client:
         study = dialin.tune(
@@ -103,9 +103,12 @@ def tune(
             **given(group=group, time_column=time_column, test=test_file, test_share=test_share, folds=folds),
         )
         info, saved = study.info, study.save_model(out)
-        print_table([*results(info), ("model", saved)], messages)
+        report = study.report(
+            saved.with_name(f"{saved.stem if saved.suffix != '.html' else saved.name}.html")
+        )
+        print_study(study, messages, [("model", saved), ("report", report)])
     if as_json:
-        print(json.dumps(_summary(info) | {"model": str(saved)}))
+        print(json.dumps(_summary(info) | {"model": str(saved), "report": str(report)}))
 
 
 def _summary(info: "StudyInfo") -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """What the commands print. Users' text is shown as text: it cannot steer the terminal."""
 
-import json
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from dialin.wire.study import StudyInfo
+    from dialin.study import Study
     from dialin.wire.task import Plan
 
 MOST_NAMES = 12
@@ -22,15 +22,6 @@ def print_table(rows: Iterable[Sequence[object]], out: TextIO | None = None, ind
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print(indent + "  ".join(map(str.ljust, row, widths)).rstrip(), file=out)
-
-
-def settings(params: dict[str, object]) -> str:
-    """Short enough to read. `--json` has every digit."""
-    shown = {
-        n: f"{v:.4g}" if isinstance(v, float) else v if isinstance(v, str) else json.dumps(v)
-        for n, v in params.items()
-    }
-    return ", ".join(f"{name}={value}" for name, value in shown.items())
 
 
 def print_plan(plan: "Plan", out: TextIO | None = None) -> None:
@@ -58,24 +49,13 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def results(info: "StudyInfo") -> list[tuple[str, str]]:
-    """The study's answer, as labelled lines."""
-    from dialin.wording import counted, interval, number, standing
+def print_study(study: "Study", out: TextIO | None = None, more: Sequence[tuple[str, object]] = ()) -> None:
+    """The answer, and the advice on it."""
+    from dialin.wording import results
 
-    metric = info.plan.metric if info.plan else "value"
-    rows = [("study", f"{info.name}: {standing(info)}"), ("trials", counted(info))]
-    if best := info.best:
-        rows.append(("best", f"trial {best.number}: {settings(best.params)}"))
-        if info.plan and "train" in best.metrics:
-            rows.append((f"training {metric}", number(best.metrics["train"])))
-        rows.append((f"validation {metric}" if info.plan else metric, number(best.value)))
-    if confirmed := info.confirmation:
-        rows.append(
-            ("confirmed", f"trial {confirmed.number}: {interval(confirmed)} over {confirmed.runs} fresh runs")
-        )
-    if test := info.test:
-        rows.append((f"test {metric}", interval(test)))
-        rows.append(("trivial predictor", f"{number(test.baseline)} on the same test rows"))
-        others = [f"{name} {number(score, 3)}" for name, score in test.scores.items() if name != metric]
-        rows += [("other test scores", ", ".join(others))] if others else []
-    return rows
+    info = study.info
+    print_table([*results(info), *more], out)
+    for advice in study.insight().advice:
+        print("\n" + textwrap.fill(plain(advice.text), 100), file=out)
+    if info.message:
+        print(f"\n{plain(info.message, lines=True)}", file=out)

@@ -10,7 +10,7 @@ from typer import confirm as ask_user
 
 from dialin_cli import options as shared
 from dialin_cli.options import StudyName, Token, Url, given, read_yaml
-from dialin_cli.output import print_table, results
+from dialin_cli.output import print_table
 
 if TYPE_CHECKING:
     from dialin.study import Study
@@ -27,13 +27,19 @@ def _opened(name: str, url: str | None, token: str | None) -> Iterator["Study"]:
         yield client.get_study(name)
 
 
+def _update(study: "Study", **fields: object) -> None:
+    from dialin.wording import results
+
+    print_table(results(study.update(**fields)))
+
+
 @app.command("pause", help="Start no trials, and send the running ones back to the queue.")
 @app.command("resume", help="Go on after a pause or a stop.")
 @app.command("stop", help="End the search. A task still delivers its best model so far.")
 def steer(context: Context, study: StudyName, url: Url = None, token: Token = None) -> None:
     state = {"pause": "paused", "resume": "running", "stop": "stopped"}[context.info_name or ""]
     with _opened(study, url, token) as found:
-        print_table(results(found.update(state=state)))
+        _update(found, state=state)
 
 
 @app.command("set")
@@ -51,7 +57,7 @@ def change(
     """Raise the budget, or edit the space. The history is kept."""
     fields = given(max_trials=trials, max_seconds=time, space=space and read_yaml(space, "--space"))
     with _opened(study, url, token) as found:
-        print_table(results(found.update(**fields)))
+        _update(found, **fields)
 
 
 @app.command()

@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 from dialin.errors import InvalidRequest
 from dialin_cli import options as shared
 from dialin_cli.data import allow_sentence_models
-from dialin_cli.output import print_table, results
+from dialin_cli.output import print_study
 
 if TYPE_CHECKING:
     from dialin_server.studies.access import Access
@@ -55,6 +55,9 @@ def serve(
 
         def announce(access: "Access") -> None:
             print(f"Dialin is serving at {url}", flush=True)
+            print(
+                f"Sign in, once and within ten minutes: {url}/login?code={access.sign_in_code()}", flush=True
+            )
             if not token:
                 print(f"The admin token is in {token_file()}", flush=True)
             if workers:
@@ -172,8 +175,7 @@ def run(
         with runners_for(program, workers, isolated=True, **limits) as runners:
             found = client.create_study(**fields) if fields else client.get_study(study)
             found.run_on(runners)
-        info = found.info
-    if as_json:
-        print(info.model_dump_json())
-    else:
-        print_table(results(info))
+        if as_json:
+            print(found.info.model_dump_json())
+        else:
+            print_study(found)

@@ -1,12 +1,13 @@
 """Commands that look at studies."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
 
 from dialin_cli import options as shared
-from dialin_cli.output import plain, print_plan, print_table, results, settings
+from dialin_cli.output import plain, print_plan, print_study, print_table
 
 app = Typer()
 
@@ -39,6 +40,8 @@ def show(
     token: shared.Token = None,
 ) -> None:
     """Show a study's result, and advice on what to do next."""
+    from dialin.wording import settings
+
     with shared.connect(url, token) as client:
         found = client.get_study(study)
         if as_json:
@@ -56,10 +59,30 @@ def show(
             for text in filter(None, (detail.error, detail.output)):
                 print(f"\n{plain(text, lines=True)}")
         else:
-            info = found.info
-            if info.plan:
-                print_plan(info.plan)
+            if plan := found.info.plan:
+                print_plan(plan)
                 print()
-            print_table(results(info))
-            if info.message:
-                print(f"\n{plain(info.message, lines=True)}")
+            print_study(found)
+
+
+@app.command()
+def report(
+    study: shared.StudyName,
+    out: Annotated[Path | None, Option(metavar="FILE.html", help="[default: STUDY.html]")] = None,
+    url: shared.Url = None,
+    token: shared.Token = None,
+) -> None:
+    """Write a study's page as one HTML file that opens offline."""
+    with shared.connect(url, token) as client:
+        print(f"Saved {client.get_study(study).report(out)}.")
+
+
+@app.command()
+def dashboard(url: shared.Url = None, token: shared.Token = None) -> None:
+    """Print a link that signs you in to the dashboard. Without a URL, serve it until Ctrl-C."""
+    import signal
+
+    with shared.connect(url, token) as client:
+        print(client.sign_in_link(), flush=True)
+        if not url:
+            signal.pause()

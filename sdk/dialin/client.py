@@ -11,7 +11,16 @@ from dialin.study import FilePath, Study
 from dialin.transport import Transport
 from dialin.uploads import as_file
 from dialin.wire.base import check_name, parse
-from dialin.wire.service import IssuedToken, NewToken, Role, TokenInfo, TokenList, WorkerInfo, WorkerList
+from dialin.wire.service import (
+    IssuedToken,
+    NewToken,
+    Role,
+    SignIn,
+    TokenInfo,
+    TokenList,
+    WorkerInfo,
+    WorkerList,
+)
 from dialin.wire.study import StudyInfo, StudyPage, StudySpec
 from dialin.wire.task import Dataset, Reading
 
@@ -87,6 +96,11 @@ class Client:
     def backup(self, to: FilePath) -> Path:
         """Save one moment of the whole service, for `dialin restore`. Only its owner may read the file."""
         return self.transport.download("GET", "/v1/backup", Path(to), mode=0o600, timeout=86_400)
+
+    def sign_in_link(self, study: str | None = None) -> str:
+        """A link to the dashboard that signs a browser in with this client's role. It works once, for ten minutes."""
+        code = self.transport.call("POST", "/v1/sign-in", SignIn).code
+        return f"{self.url}/login?code={code}" + (f"&study={check_name(study, 'study')}" if study else "")
 
     def workers(self) -> list[WorkerInfo]:
         return self.transport.call("GET", "/v1/workers", WorkerList).workers

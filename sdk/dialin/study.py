@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +21,12 @@ from dialin.transport import Body
 from dialin.trial import Trial
 from dialin.uploads import as_file
 from dialin.wire.base import Params, Schema, check_name, parse
+from dialin.wire.insight import Figure, FigureKind, Insight
 from dialin.wire.service import Predictions, Rows
 from dialin.wire.study import Confirm, Confirmation, StudyChange, StudyInfo
 from dialin.wire.task import Reading
 from dialin.wire.trial import Kind, NewTrials, Retry, TrialDetail, TrialInfo, TrialPage, TrialState
+from dialin.wording import results
 
 if TYPE_CHECKING:
     from dialin.client import Client
@@ -42,6 +45,12 @@ class Study:
     def __repr__(self) -> str:
         return f"<Study {self.name}>"
 
+    def _repr_html_(self) -> str:
+        rows = (
+            f"<tr><th>{escape(label)}</th><td>{escape(text)}</td></tr>" for label, text in results(self.info)
+        )
+        return f"<table>{''.join(rows)}</table>"
+
     def _call(
         self, method: str, path: str, answer: type[Schema], body: Body = None, **options: Any
     ) -> Schema:
@@ -58,6 +67,28 @@ class Study:
     def best(self) -> TrialInfo:
         """The best complete trial that meets the constraints. Raises `NotFound` while there is none."""
         return self._call("GET", "/best", TrialInfo)
+
+    @property
+    def pareto(self) -> list[TrialInfo]:
+        """The feasible trials that no other beats in every objective."""
+        return self._call("GET", "/pareto", TrialPage).trials
+
+    def insight(self) -> Insight:
+        """Advice in plain sentences, and the importance of each parameter."""
+        return self._call("GET", "/insight", Insight)
+
+    def plot(self, kind: FigureKind = "history") -> Any:
+        """One of the dashboard's figures, as a Plotly figure."""
+        import plotly.graph_objects
+
+        figure = self._call("GET", f"/figures/{check_name(kind, 'figure')}", Figure)
+        return plotly.graph_objects.Figure(figure.plot).update_layout(
+            title=figure.title, margin_t=60, template="none"
+        )
+
+    def report(self, to: FilePath | None = None) -> Path:
+        """Save the study's page as one HTML file that opens offline."""
+        return self.client.transport.download("GET", f"{self._path}/report", Path(to or f"{self.name}.html"))
 
     def trials(self, state: TrialState | None = None) -> list[TrialInfo]:
         found: list[TrialInfo] = []

@@ -1,7 +1,9 @@
 """Numbers and states in words, the same in a terminal, a notebook and a page."""
 
 import math
+from collections.abc import Mapping, Sequence
 
+from dialin.tabular import spelled
 from dialin.wire.study import Confirmation, StudyInfo
 from dialin.wire.task import Outcome
 
@@ -53,7 +55,54 @@ def standing(info: StudyInfo) -> str:
     return info.state
 
 
+def time_left(info: StudyInfo) -> str:
+    """At the pace so far. Empty if there is no telling."""
+    if info.state != "running" or not info.progress or not (info.counts.running or info.max_seconds):
+        return ""
+    return duration(info.seconds * (1 - info.progress) / info.progress)
+
+
+def gist(error: str) -> str:
+    """The line of an error that says most: a traceback's last, and any other's first."""
+    lines = error.strip().splitlines() or [""]
+    return lines[-1 if lines[0].startswith("Traceback") else 0]
+
+
 def counted(info: StudyInfo) -> str:
     parts = [f"{count:,} {state}" for state, count in info.counts if count]
     budget = f" of {info.max_trials:,}" if info.max_trials else ""
     return f"{info.counts.finished:,}{budget}" + (f" ({', '.join(parts)})" if parts else "")
+
+
+def listed(names: Sequence[str], word: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def brief(value: object) -> str:
+    """A parameter's value, short enough to read. JSON has every digit."""
+    return number(value) if isinstance(value, float) else spelled(value)
+
+
+def settings(params: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={brief(value)}" for name, value in params.items())
+
+
+def results(info: StudyInfo) -> list[tuple[str, str]]:
+    """The study's answer, as labelled lines."""
+    metric = info.plan.metric if info.plan else next(iter(info.objectives or ["value"]))
+    rows = [("study", f"{info.name}: {standing(info)}"), ("trials", counted(info))]
+    if best := info.best:
+        rows.append(("best", f"trial {best.number}: {settings(best.params)}"))
+        if info.plan and "train" in best.metrics:
+            rows.append((f"training {metric}", number(round(best.metrics["train"], 12))))
+        rows.append((f"validation {metric}" if info.plan else metric, number(best.value)))
+    if confirmed := info.confirmation:
+        rows.append(
+            ("confirmed", f"trial {confirmed.number}: {interval(confirmed)} over {confirmed.runs} fresh runs")
+        )
+    if test := info.test:
+        rows.append((f"test {metric}", interval(test)))
+        rows.append(("trivial predictor", f"{number(test.baseline)} on the same test rows"))
+        others = [f"{name} {number(score, 3)}" for name, score in test.scores.items() if name != metric]
+        rows += [("other test scores", ", ".join(others))] if others else []
+    return rows

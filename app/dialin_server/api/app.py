@@ -7,9 +7,10 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from dialin_server.api import admin, files, monitoring, studies, trials
+from dialin_server.api import admin, files, insight, monitoring, studies, trials
 from dialin_server.api.errors import answer_errors
 from dialin_server.api.hub import Hub
+from dialin_server.dashboard import pages, session
 
 DESCRIPTION = """
 Create a study, then **ask** for a trial, try its `params`, and **tell** the result, until `done`.
@@ -25,7 +26,11 @@ ROUTERS = (  # routes are tried in order, so the frequent ones come first
     files.reading,
     files.working,
     files.writing,
+    insight.router,
     admin.router,
+    pages.router,
+    session.public,
+    session.signed_in,
     monitoring.public,
     monitoring.reading,
 )

@@ -1,4 +1,4 @@
-"""Every failure leaves as `{"error": {"code", "message"}}`, with a fitting status."""
+"""Every failure leaves as `{"error": {"code", "message"}}` with a fitting status, or as a page for a browser."""
 
 import json
 from collections.abc import Mapping
@@ -10,13 +10,17 @@ from starlette.requests import ClientDisconnect
 
 from dialin.errors import DialinError, InvalidRequest
 from dialin.wire.base import refusal
+from dialin_server.dashboard.rendering import page
 
 CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 
 
-def error_response(
-    status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+def _answer(
+    request: Request, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
 ) -> Response:
+    request.state.error = message  # for the log
+    if request.headers.get("accept", "").startswith("text/html"):
+        return page("error", status, message=message)
     body = json.dumps({"error": {"code": code, "message": message}})
     return Response(body, status, headers, media_type="application/json")
 
@@ -24,9 +28,8 @@ def error_response(
 def answer_errors(app: FastAPI) -> None:
     @app.exception_handler(DialinError)
     async def ours(request: Request, error: DialinError) -> Response:
-        request.state.error = str(error)
         headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
-        return error_response(error.status, error.code, str(error), headers)
+        return _answer(request, error.status, error.code, str(error), headers)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -39,15 +42,16 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def starlettes(request: Request, error: HTTPException) -> Response:
-        code = CODES.get(error.status_code, "invalid")
-        return error_response(error.status_code, code, error.detail, error.headers)
+        return _answer(
+            request, error.status_code, CODES.get(error.status_code, "invalid"), error.detail, error.headers
+        )
 
     @app.exception_handler(ClientDisconnect)
     async def cut_off(request: Request, error: ClientDisconnect) -> Response:
-        return error_response(400, "invalid", "The connection closed before the body was complete.")
+        return _answer(request, 400, "invalid", "The connection closed before the body was complete.")
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
-        return error_response(
-            500, "internal", f"The server failed ({type(error).__name__}). Its log says more."
+        return _answer(
+            request, 500, "internal", f"The server failed ({type(error).__name__}). Its log says more."
         )

@@ -15,7 +15,7 @@ from dialin.errors import TooLarge
 from dialin.wire.base import Label, Name, refusal
 from dialin.wire.service import Predictions, Rows
 from dialin.wire.study import StudyInfo
-from dialin.wire.task import Dataset, DatasetId, Reading
+from dialin.wire.task import ColumnRole, Dataset, DatasetId, Reading
 from dialin.wire.trial import FileInfo
 from dialin_server.api.guard import PathName, PathNumber, guarded
 from dialin_server.api.hub import Shared
@@ -42,6 +42,14 @@ async def upload_dataset(request: Request, hub: Shared, options: Annotated[Readi
 def download_dataset(dataset_id: DatasetId, hub: Shared) -> Response:
     """The file as it was uploaded."""
     return download(files.open_dataset(hub.service, dataset_id), dataset_id)
+
+
+@reading.get("/datasets/{dataset_id}/columns")
+def describe_dataset(
+    dataset_id: DatasetId, hub: Shared, options: Annotated[Reading, Query()]
+) -> list[ColumnRole]:
+    """Each column as it is understood."""
+    return files.dataset_columns(hub.service, dataset_id, options)
 
 
 @writing.delete("/datasets/{dataset_id}", status_code=204)

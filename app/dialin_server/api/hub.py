@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from fastapi import Depends, Request
 
 from dialin.wire.trial import Ask, Assignments
+from dialin_server.insight.analyst import Analyst
 from dialin_server.studies.access import Access
 from dialin_server.studies.service import Service
 
@@ -24,6 +25,7 @@ class Hub:
     def __init__(self, service: Service, access: Access) -> None:
         self.service = service
         self.access = access
+        self.analyst = Analyst(service)
         self.closing = False
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._news = asyncio.Event()

@@ -6,7 +6,7 @@ from typing import IO, TYPE_CHECKING
 
 from dialin import limits
 from dialin.errors import Conflict, NotFound, TooLarge
-from dialin.wire.task import Dataset, Reading
+from dialin.wire.task import ColumnRole, Dataset, Reading
 from dialin.wire.trial import FileInfo
 from dialin_server.store import attempts, blobs, datasets, trials
 from dialin_server.store.blobs import Blobs
@@ -39,6 +39,15 @@ def open_dataset(service: Service, dataset_id: str) -> IO[bytes]:
     with service.database.read() as db:
         datasets.get(db, dataset_id)
     return service.blobs.open(blobs.dataset_key(dataset_id))
+
+
+def dataset_columns(service: Service, dataset_id: str, reading: Reading) -> list[ColumnRole]:
+    from dialin_models.reading import describe, read_table
+
+    with service.database.read() as db:
+        datasets.get(db, dataset_id)
+    with service.blobs.on_disk(blobs.dataset_key(dataset_id)) as file:
+        return describe(read_table(file, reading))
 
 
 def delete_dataset(service: Service, dataset_id: str) -> None:

@@ -17,7 +17,7 @@ def grant(change: Change, trial: TrialRow, ask: Ask) -> AttemptRow:
     change.move(trial, "running")
     trial.attempts += 1
     trial.attempt, trial.worker, trial.started_at = trial.attempts, ask.worker, change.now
-    trial.last_step = trial.last_value = None
+    trial.last_step, trial.last_value, trial.metrics = None, None, {}
     trial.lease_expires_at = change.now + ask.lease_seconds
     lease = secrets.token_hex(12)
     return AttemptRow(

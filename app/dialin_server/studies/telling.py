@@ -44,7 +44,7 @@ def tell(service: Service, name: str, number: int, request: Tell) -> TrialRow:
 def conclude(change: Change, trial: TrialRow, result: Tell | NewTrial) -> None:
     """Give `trial` its result. The caller stores it."""
     spec, value, metrics = change.spec, result.value, result.metrics
-    trial.metrics = metrics
+    trial.metrics = metrics if value is not None else metrics or trial.metrics
     if value is None or result.pruned:
         change.move(trial, "pruned" if result.pruned else "failed")
         trial.failure, trial.error = (None, None) if result.pruned else ("error", result.error)

@@ -14,6 +14,7 @@ from dialin.running.holding import HeldTrial, Holder
 from dialin.running.runners import Runner
 from dialin.trial import Fields
 from dialin.wire.trial import Ask, Assignment, Kind
+from dialin.wording import gist
 
 log = logging.getLogger("dialin")
 
@@ -118,7 +119,6 @@ def _work(
 
 def _hand_in(trial: HeldTrial, fields: Fields, ask: Ask | None) -> list[Assignment]:
     if "error" in fields and not trial.stop:
-        lines = fields["error"].strip().splitlines() or [""]
-        log.warning("Trial %d failed: %s", trial.number, lines[-1 if lines[0].startswith("Traceback") else 0])
+        log.warning("Trial %d failed: %s", trial.number, gist(fields["error"]))
     answer = trial.hand_in(fields, ask)
     return answer.trials if answer else []

@@ -29,6 +29,11 @@ class TokenList(Answer):
     tokens: list[TokenInfo]
 
 
+class SignIn(Answer):
+    code: str
+    """Open `/login?code=CODE` within ten minutes. It works once."""
+
+
 class HeldTrial(Answer):
     study: str
     number: int

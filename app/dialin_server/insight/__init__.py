@@ -1,0 +1,1 @@
+"""What the results mean: importance, advice and figures."""
