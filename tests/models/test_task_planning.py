@@ -121,13 +121,12 @@ def test_an_ambiguous_column_stops_the_task_only_if_it_is_used(tmp_path):
 
 
 def test_a_header_that_passes_for_data_is_known_by_the_targets_name(tmp_path):
-    rows = [f"{sender},{'spam' if sender < 'c' else 'ham'}" for sender in "abcd" * 10]
-    (tmp_path / "mail").write_text("\n".join(["a,spam", *rows]))
+    labels = ["ham", "spam"] * 20
+    rows = [f"{label} is what mail {at} is,{label}" for at, label in enumerate(labels)]
+    (tmp_path / "mail").write_text("\n".join(["text,spam", *rows]))
     run = plan(tmp_path / "mail", "spam")
     assert run.plan.rows == 40
-    assert run.finish()[1].predict(read_table(tmp_path / "mail"))["prediction"].tolist() == [
-        row[2:] for row in rows
-    ]
+    assert run.finish()[1].predict(read_table(tmp_path / "mail"))["prediction"].tolist() == labels
 
 
 def test_points_out_columns_that_give_the_target_away(tmp_path, file):

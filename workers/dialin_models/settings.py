@@ -37,7 +37,7 @@ def read_settings(job: Job, params: Params) -> Settings:
     }
     recipe = Recipe(
         scaling=shared["scaling"],
-        compact=model in registry.TREES,
+        compact=model in registry.TREES and "category" in job.roles.values(),
         sparse=family.SPARSE or "text" not in encoders,
         degree=shared["degree"],
         features=None if shared["features"] == "all" else shared["features"],
