@@ -28,8 +28,7 @@ BARRED = 30.0
 FROUGH = 0.25
 FNEAR = 2.0
 HINT = 0.6
-BETA = 0.0
-DOUBT = 1.0
+DOUBT = 2.5
 
 
 class Acquisition:
@@ -126,8 +125,6 @@ class Acquisition:
 
         def term(rows: Rows) -> Floats:
             mean, deviation = model.predict(rows)
-            if BETA and len(self._rows) % 2:
-                return normal.log_expected_improvement(best - mean + BETA * deviation, 0.2 * deviation)
             return normal.log_expected_improvement(best - mean, deviation)
 
         return term
@@ -183,7 +180,7 @@ class Acquisition:
             distances = model.distances(rows)
             to_failure = distances[:, explained].min(axis=1, initial=np.inf)
             barred = (to_failure < FNEAR * distances[:, ~self._failed].min(axis=1)) | (mean > limit)
-            return normal.log_cdf((limit - mean) / deviation) - BARRED * barred
+            return np.asarray(normal.log_cdf((limit - mean) / deviation) - BARRED * barred)
 
         return term
 

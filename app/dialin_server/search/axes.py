@@ -147,8 +147,8 @@ class Stepped(Discrete):
         self.size = (round(steps) if self._ends_at_high else math.floor(steps)) + 1
         # The scale counts in steps. Far from zero a log scale is linear, and would only lose digits.
         log = log and low / step < 1e6 * self.size
-        self.origin = max(low / step, 1e-100) if log else 0.0
-        start = max(self.origin - 0.5, self.origin / 2) if log else -0.5
+        self.origin = low / step if log else 0.0
+        start = (max(self.origin - 0.5, self.origin / 2, 1e-100) if low else 1 / 8) if log else -0.5
         self.scale = Scale(start, self.origin + self.size - 0.5, log)
 
     def value(self, index: int) -> float:
@@ -162,7 +162,8 @@ class Stepped(Discrete):
         return np.asarray(np.clip(np.rint(self.scale.from_unit(unit) - self.origin), 0, self.size - 1.0))
 
     def position(self, index: Any) -> Floats:
-        return self.scale.to_unit(index + self.origin)
+        steps = index + self.origin
+        return self.scale.to_unit(np.maximum(steps, self.scale.low) if self.scale.log else steps)
 
     def encode(self, value: Any) -> float:
         return float(self.position((value - self.low) / self.step)) if is_number(value) else math.nan

@@ -1,6 +1,5 @@
 """Bayesian optimization: fit models to the history, and propose the point that they value most."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,10 +13,9 @@ from dialin_server.search.records import Memo
 from dialin_server.search.rules import Rules
 from dialin_server.search.warm_start import WarmStart
 
-START, LONGEST_START = 4, 10  # trials before the first model; a space with more branches gets one for each
+START, LONGEST_START = 5, 10  # trials before the first model; a space with more branches gets one for each
 RUNNING = 96  # the latest running trials, from which a proposal keeps away
 LEADERS = 6
-PATIENCE, EVERY, ALWAYS = 6, 3, False
 OFFERED = 256
 
 
@@ -26,7 +24,7 @@ class Bayesian:
         self.curves, self.history, self.rules, self.warm = curves, curves.history, rules, warm
         self.cube = self.history.cube
 
-    def suggest(self, rng: np.random.Generator, memo: Memo) -> Iterator[Floats]:
+    def suggest(self, number: int, rng: np.random.Generator, memo: Memo) -> Iterator[Floats]:
         history = self.history
         finished, started = len(history.finished), len(history.finished) + len(history.pending)
         running = history.points(history.pending[-RUNNING:])
@@ -39,7 +37,8 @@ class Bayesian:
 
         # Past the size of a model, two proposals in three refine the best region and one looks further.
         view = "close" if finished > MODEL and started % 3 else "wide"
-        evidence = gather(self.curves, view == "close", memo)
+        control = self.curves.is_control(number)
+        evidence = gather(self.curves, view == "close", control, memo)
         if not evidence.having("complete").any():
             return
         scores = evidence.first[~np.isnan(evidence.first)]
@@ -47,8 +46,7 @@ class Bayesian:
             # On a plateau a model knows nothing, and its doubt would only lead it to the corners.
             if np.mean(scores == scores.min()) > (0.5 if started % 2 else 0.99):
                 return
-        stalled = finished - bisect_right(history.finished, history.ranked[0][2]) >= PATIENCE
-        wary = (stalled or ALWAYS) and started % EVERY == 0
+        wary = started % 3 == 1
         notes = memo[view] = dict(memo.get(view, {}))
         refit = finished - notes.get("fitted", -finished) >= (
             1 if finished < 16 else 2 if finished < 48 else 4 if finished <= MODEL else 9

@@ -9,7 +9,7 @@ from dialin_server.search.cube import Box, Cube
 from dialin_server.search.rules import Rules
 
 ANYWHERE = 64  # candidates drawn from the whole box
-BROOD = 96  # mutations in each round of refinement, and twice that of the best trials
+BROOD = 112  # mutations in each round of refinement, and twice that of the best trials
 REFINEMENTS = (0.2, 0.1, 0.04)  # the size of their steps
 PARENTS = 6
 CENTRE = 0.3

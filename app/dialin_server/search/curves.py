@@ -15,6 +15,8 @@ Place = tuple[int, int]  # (fold, step)
 
 REFERENCES = 5  # the first complete trials, whose reports show where later ones will come
 MOST_RUNGS = 12
+RAMP, CONTROLS = 40, 0.3
+CONTROLS_IF_CROSSING, UPSET = 0.85, 1.0
 CACHED = 4096
 
 
@@ -43,11 +45,13 @@ def value_at(record: Record, place: Place) -> float | None:
 class Ladder:
     places: tuple[Place, ...]
     shares: tuple[float, ...]  # of a whole trial that has run by each
+    settled: int = 0  # the first rung at which one whole fold is over, so that curves no longer cross
 
 
 class Curves:
     def __init__(self, spec: StudySpec, history: History) -> None:
         self.history = history
+        self._auto = spec.pruner == "auto"
         self._max_steps = spec.max_steps
         self._fold_steps = spec.task.steps_per_fold if spec.task else None
         self._ladder = Ladder((), ())
@@ -65,6 +69,23 @@ class Curves:
             return place[1] >= self._max_steps
         reference = self.reference()
         return reference is not None and place >= reference.curve[-1][:2]
+
+    def is_control(self, number: int) -> bool:
+        """Whether a trial is proposed and run as if nothing were pruned early."""
+        draw = number * 0.6180339887498949 % 1
+        if not self._auto or draw >= CONTROLS_IF_CROSSING:
+            return False
+        return draw < min(number / RAMP, 1) * CONTROLS or self._leaders_started_badly()
+
+    def _leaders_started_badly(self) -> bool:
+        """Whether the best trials were behind most others at some early rung."""
+        history, settled = self.history, self.ladder().settled
+        if len(history.curved) < 4 or not settled:
+            return False
+        others = self.table(history.finished[-32:])[:, :settled]
+        leaders = self.table([number for _, _, number in history.ranked[:2]])[:, None, :settled]
+        ahead, behind = (leaders < others).sum(axis=(0, 1)), (leaders > others).sum(axis=(0, 1))
+        return bool((behind - ahead > UPSET * np.sqrt(behind + ahead)).any())
 
     def ladder(self) -> Ladder:
         reference = self.reference()
@@ -94,9 +115,11 @@ class Curves:
         steps = [
             2**power for power in range(self._fold_steps.bit_length()) if 1.4 * 2**power < self._fold_steps
         ]
-        folds = range(1, self._max_steps // self._fold_steps)
+        settled, folds = len(steps), range(1, self._max_steps // self._fold_steps)
         steps += [fold * self._fold_steps for fold in folds if fold <= 4 or fold.bit_count() == 1]
-        return Ladder(tuple((0, step) for step in steps), tuple(step / self._max_steps for step in steps))
+        return Ladder(
+            tuple((0, step) for step in steps), tuple(step / self._max_steps for step in steps), settled
+        )
 
     def _ladder_of(self, reference: Record) -> Ladder:
         """The reference's own reports, thinned so that progress about doubles from one to the next."""
@@ -109,7 +132,7 @@ class Curves:
             if max(1.9 * shares[-1], 2.0**-MOST_RUNGS) <= share <= 0.8:
                 places.append(report[:2])
                 shares.append(share)
-        return Ladder(tuple(places), tuple(shares[1:]))
+        return Ladder(tuple(places), tuple(shares[1:]), sum(fold == folds[0] for fold, _ in places))
 
 
 def _row(record: Record, places: tuple[Place, ...]) -> Floats:

@@ -56,7 +56,7 @@ class Search:
     def propose(self, number: int, memo: Memo) -> Proposal | None:
         """A configuration that no trial has yet, or None if the space is exhausted."""
         rng, memo = np.random.default_rng([self._seed, number]), dict(memo)
-        batches = self._strategy.suggest(rng, memo) if self._strategy else iter(())
+        batches = self._strategy.suggest(number, rng, memo) if self._strategy else iter(())
         guided = batches
         if self._rules.rules:
             guided = (self._rules.repair(self._cube.snap(batch), rng) for batch in batches)

@@ -36,7 +36,7 @@ class Evidence:
         return np.array([record.status == status for record in self.records], dtype=bool)
 
 
-def gather(curves: Curves, close_up: bool, memo: Memo) -> Evidence:
+def gather(curves: Curves, close_up: bool, control: bool, memo: Memo) -> Evidence:
     """All finished trials while they are few. After that, either an overview or a close-up of the best."""
     history = curves.history
     numbers = history.sample(best=128 if close_up else LEADERS, latest=96, spread=48)
@@ -44,6 +44,8 @@ def gather(curves: Curves, close_up: bool, memo: Memo) -> Evidence:
     numbers = sorted({*numbers, *front, *history.curved[-8:]})
     forecast, points = Forecast(curves, numbers), history.points(numbers)
     records = [history.records[number] for number in numbers]
+    if control:
+        forecast.finals[forecast.unsettled] = np.nan
     frame = region = history.cube.box()
     keep = np.arange(len(numbers))
     if len(numbers) > MODEL:

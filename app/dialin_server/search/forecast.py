@@ -43,6 +43,7 @@ class Forecast:
         losses = bounded([record.losses[0] for record in records if record.status == "complete"])
         self.finals, self.deviations = np.full(len(records), np.nan), np.zeros(len(records))
         self.finals[told] = losses
+        self.unsettled = pruned & np.isnan(table[:, curves.ladder().settled :]).all(axis=1)
         self.rungs: dict[int, Rung] = {}
         self._best, self._unit = 0.0, 1.0
         reported = ~np.isnan(table)

@@ -18,9 +18,9 @@ from dialin_server.search.features import Features, Rows
 LENGTHSCALE = 0.35, 0.8  # times the root of the number of active parameters; twice that for a choice
 AMPLITUDE = 0.5, 0.5  # a and b
 NOISE = 0.004, 2.0
-ROUGHNESS = 0.7, 1.0  # the noise of the roughest target, on top of NOISE
-WARY = (-1.0, 0.0, -2.0, -3.0, -3.0)
-TRUST = 1.0
+ROUGHNESS = 1.0, 0.6  # the noise of the roughest target, on top of NOISE
+WARY = (-0.7, 0.0, 0.0, -2.0, -3.0)  # added to the settings: shorter lengthscales and less noise
+TRUST = 1.0  # in the hints
 JITTER = 1e-7
 
 

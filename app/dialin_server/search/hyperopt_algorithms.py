@@ -27,7 +27,7 @@ class Hyperopt:
         self.labels = [f"x{j}" for j in range(len(self.axes))]
         self.choices = {j: a for j, a in enumerate(self.axes) if isinstance(a, Listing) and not a.ordered}
 
-    def suggest(self, rng: np.random.Generator, memo: Memo) -> Iterator[Floats]:
+    def suggest(self, number: int, rng: np.random.Generator, memo: Memo) -> Iterator[Floats]:
         history = self.history
         started = len(history.finished) + len(history.pending)
         if not history.finished or (not self.anneal and started < TPE_STARTUP):

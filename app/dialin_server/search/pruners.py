@@ -82,7 +82,10 @@ class Pruner:
         ladder = self.curves.ladder()
         rung = bisect_right(ladder.places, place) - 1
         next_step = self._next_step(list(ladder.places), place)
-        if rung < 0 or (target := self._loss_to_beat(record)) is None:
+        if (
+            rung < (ladder.settled if self.curves.is_control(record.number) else 0)
+            or (target := self._loss_to_beat(record)) is None
+        ):
             return Judgement(False, next_step)
         numbers = {*self.history.sample(best=8, latest=PEERS, spread=0), *self.history.curved[-RIVALS:]}
         forecast = Forecast(self.curves, [*sorted(numbers - {record.number}), record.number], down_to=rung)

@@ -10,7 +10,7 @@ from dialin_server.search.records import Memo
 
 
 class Strategy(Protocol):
-    def suggest(self, rng: np.random.Generator, memo: Memo) -> Iterator[Floats]:
+    def suggest(self, number: int, rng: np.random.Generator, memo: Memo) -> Iterator[Floats]:
         """Batches of points without NaN, best first. Notes for the next call are written to `memo`.
 
         The engine takes the first point that is new and obeys the rules, and draws at random if none is.
