@@ -27,8 +27,8 @@ def draw_shapes(folder, count, rng):
         image.save(folder / shape / f"{index}.{'png' if index % 3 else 'jpg'}")
 
 
-def predictions(done):
-    return [row["prediction"] for row in csv.DictReader(io.StringIO(done.stdout))]
+def predictions(done, column="prediction"):
+    return [row[column] for row in csv.DictReader(io.StringIO(done.stdout))]
 
 
 def test_a_folder_of_colour_images_gives_a_cnn_that_predicts_new_ones(cli, tmp_path):
@@ -39,7 +39,10 @@ def test_a_folder_of_colour_images_gives_a_cnn_that_predicts_new_ones(cli, tmp_p
     result = json.loads(cli("tune", "shapes", *options.split(), "--out", "model").stdout)
     assert result["rows"] == 120
     assert result["test"]["value"] > 0.9
-    assert predictions(cli("predict", "model", "new")) == ["cross"] * 5 + ["ring"] * 5
+    done = cli("predict", "model", "new")
+    assert predictions(done) == [file.split("/")[0] for file in predictions(done, "file")]
+    assert len(predictions(done)) == 10
+    assert predictions(cli("predict", "model", "new/ring/1.png")) == ["ring"]
 
 
 def test_word_vectors_carry_a_model_to_words_that_training_never_saw(cli, tmp_path):

@@ -89,7 +89,8 @@ def read_folders(path: Path) -> Table:
         (f"Files that are not images were left out: {len(others)}, such as {others[0]}.",) if others else ()
     )
     training = sum(not is_test for is_test, _ in places.values())
-    return Table(columns, len(names), notes, training if 0 < training < len(names) else None)
+    test_from = training if 0 < training < len(names) else None
+    return Table(columns, len(names), notes, test_from, row_names=tuple(map(str, names)))
 
 
 def read_image(path: Path) -> Table:
