@@ -42,7 +42,16 @@ def starts(shape: Shape) -> list[Params]:
         "l2": 1.0,
         "feature_share": 0.5,
     }
-    return [first, first | {"trees": 150, "learning_rate": 0.07, "leaves": leaves * 3 // 2}]
+    longer = first | {"trees": 150, "learning_rate": 0.06, "leaves": leaves * 3 // 2, "feature_share": 0.4}
+    # Much data can feed a long run of large trees, and little data only small ones.
+    large = longer | {"trees": 450, "learning_rate": 0.05, "leaves": 2 * leaves}
+    small = longer | {
+        "learning_rate": 0.04,
+        "leaves": max(3, leaves * 2 // 3),
+        "min_leaf": 4,
+        "feature_share": 0.25,
+    }
+    return [first, longer, large if shape.rows >= 5000 else small]
 
 
 def _binned(data: Training, bins: int) -> tuple[NDArray[np.uint8], Floats]:

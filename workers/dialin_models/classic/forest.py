@@ -28,8 +28,14 @@ def fixed(shape: Shape) -> Params:
 
 def starts(shape: Shape) -> list[Params]:
     share = 0.5 if shape.features < 200 else shape.features**-0.5
-    first = {"trees": 60, "splits": "random", "feature_share": share, "min_leaf": 2 if shape.classes else 1}
-    return [first]
+    first = {"trees": 40, "splits": "random", "feature_share": share, "min_leaf": 2 if shape.classes else 1}
+    bagged = {
+        "trees": 100,
+        "splits": "best",
+        "feature_share": share * 0.7,
+        "min_leaf": 3 if shape.classes else 1,
+    }
+    return [first, bagged, first | {"trees": 200}] if shape.rows < 5000 else [first]
 
 
 def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> Trees:
