@@ -24,9 +24,9 @@ from threadpoolctl import threadpool_limits
 
 from dialin.wire.task import Split, Task
 from dialin_models.evaluation import Evaluator
-from dialin_models.job import job_from_table
 from dialin_models.protocols import Sources
 from dialin_models.table import Column, Table
+from dialin_models.task.job import job_from_table
 
 TRIALS, FOLDS = 30, 5
 

@@ -31,8 +31,8 @@ from tuning_peers import Problem
 import dialin
 from dialin.wire.task import Task
 from dialin_models.delivery import deliver
-from dialin_models.job import Job, load_job
 from dialin_models.planning import plan_task
+from dialin_models.task.job import Job, load_job
 
 TABLES = {
     "titanic": ("titanic.csv", "Survived", "classification"),

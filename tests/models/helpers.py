@@ -9,10 +9,10 @@ import numpy as np
 from dialin.wire.base import parse
 from dialin.wire.study import StudySpec
 from dialin_models import evaluation
-from dialin_models.job import load_job
 from dialin_models.modelfile import load_model
 from dialin_models.planning import Planned, plan_task
 from dialin_models.protocols import Training
+from dialin_models.task.job import load_job
 
 
 def write(path, columns):

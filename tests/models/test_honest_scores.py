@@ -4,14 +4,14 @@ from sklearn import metrics as reference
 
 from dialin.errors import InvalidData, TrialStopped
 from dialin.wire.task import Task
-from dialin_models import uncertainty
 from dialin_models.cache import Cache, array_bytes
 from dialin_models.delivery import deliver
-from dialin_models.job import job_from_table
-from dialin_models.metrics import METRICS
 from dialin_models.modelfile import load_model
 from dialin_models.protocols import Sources
+from dialin_models.scoring import uncertainty
+from dialin_models.scoring.metrics import METRICS
 from dialin_models.table import Column, Table
+from dialin_models.task.job import job_from_table
 from tests.models.helpers import plan, shop, write
 
 

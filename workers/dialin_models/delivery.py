@@ -5,17 +5,18 @@ import numpy as np
 from dialin.errors import TrialFailed
 from dialin.wire.base import Params
 from dialin.wire.task import Outcome
-from dialin_models import registry, uncertainty
-from dialin_models.holdout import Holdout, holdout
-from dialin_models.job import Job
+from dialin_models import registry
 from dialin_models.linear.design import Design
 from dialin_models.linear.model import Linear
-from dialin_models.metrics import METRICS
 from dialin_models.modelfile import Model
 from dialin_models.protocols import Floats
-from dialin_models.settings import Settings, read_settings
+from dialin_models.scoring import uncertainty
+from dialin_models.scoring.metrics import METRICS
+from dialin_models.spaces.settings import Settings, read_settings
 from dialin_models.table import Rows
-from dialin_models.target import spell_label
+from dialin_models.task.holdout import Holdout, holdout
+from dialin_models.task.job import Job
+from dialin_models.task.target import spell_label
 from dialin_models.training import encode
 
 _MOST_REFITTED = 200_000  # with more search rows than this, the test rows would add time and little else

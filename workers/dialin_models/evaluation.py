@@ -15,13 +15,13 @@ from dialin_models import registry
 from dialin_models.cache import Cache, array_bytes
 from dialin_models.delivery import deliver
 from dialin_models.features.pipeline import Recipe
-from dialin_models.job import Job, load_job
-from dialin_models.metrics import METRICS, Labels, Measured
 from dialin_models.protocols import Fitted, Floats, Matrix
-from dialin_models.settings import Settings, read_settings
+from dialin_models.scoring.metrics import METRICS, Labels, Measured
+from dialin_models.scoring.uncertainty import standard_error
+from dialin_models.spaces.settings import Settings, read_settings
 from dialin_models.table import Rows
+from dialin_models.task.job import Job, load_job
 from dialin_models.training import Encoded, encode, label_weights, predict
-from dialin_models.uncertainty import standard_error
 
 Report = Callable[[int, float, dict[str, float]], None]
 

@@ -22,7 +22,7 @@ from dialin_models.output import write_csv
 from dialin_models.protocols import Fitted, Floats, State
 from dialin_models.reading.matching import conform
 from dialin_models.table import Rows, Table
-from dialin_models.target import Label, spell_label
+from dialin_models.task.target import Label, spell_label
 
 __all__ = ["FORMAT", "Model", "load_model", "write_csv"]
 

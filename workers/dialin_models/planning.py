@@ -8,11 +8,13 @@ from dialin.errors import InvalidRequest, InvalidSpace
 from dialin.wire.base import Direction, Params
 from dialin.wire.space import Listed, Parameter
 from dialin.wire.task import Plan, Task
-from dialin_models.allowed import check_parameter
-from dialin_models.holdout import holdout
-from dialin_models.job import Job, load_job
-from dialin_models.leaks import leaking_columns
-from dialin_models.search_space import SearchSpace, checked_models
+from dialin_models.spaces.allowed import check_parameter
+from dialin_models.spaces.building import SearchSpace
+from dialin_models.spaces.defaults import checked_models
+from dialin_models.spaces.starts import starts
+from dialin_models.task.holdout import holdout
+from dialin_models.task.job import Job, load_job
+from dialin_models.task.leaks import leaking_columns
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,14 @@ def plan_task(
     task = task.model_copy(
         update=filled | {"steps_per_fold": steps, "split": task.split.model_copy(update={"folds": folds})}
     )
-    return Planned(task, plan, space.parameters, target.metric.direction, folds * steps, space.starts())
+    return Planned(
+        task,
+        plan,
+        space.parameters,
+        target.metric.direction,
+        folds * steps,
+        starts(job, models, space.parameters),
+    )
 
 
 def _check_overrides(overrides: Mapping[str, Parameter]) -> None:

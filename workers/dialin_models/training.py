@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialin_models.features.pipeline import Features, Recipe
-from dialin_models.job import Job
 from dialin_models.protocols import Fitted, Floats, Matrix, Training
 from dialin_models.table import Rows
+from dialin_models.task.job import Job
 
 STOPPING_SHARE = 0.1
 

@@ -10,7 +10,7 @@ from dialin.wire.task import Reading
 from dialin_models.reading.cells import typed_columns
 from dialin_models.reading.layout import unique_names
 from dialin_models.reading.records import table_from_records
-from dialin_models.roles import describe
+from dialin_models.reading.roles import describe
 from dialin_models.table import Column, Table
 
 __all__ = ["describe", "read_table", "table_from_records"]

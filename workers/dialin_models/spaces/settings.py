@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from dialin.errors import InvalidSpace
 from dialin.wire.base import Params
 from dialin_models import registry
-from dialin_models.allowed import check_value
 from dialin_models.features.pipeline import Recipe
-from dialin_models.job import Job
-from dialin_models.search_space import SHARED, encoded_roles, plain_shape
+from dialin_models.spaces.allowed import check_value
+from dialin_models.spaces.defaults import SHARED, encoded_roles, plain_shape
+from dialin_models.task.job import Job
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dialin_models.metrics import Labels, Measured, Metric
 from dialin_models.protocols import Floats
+from dialin_models.scoring.metrics import Labels, Measured, Metric
 from dialin_models.table import Rows
 
 _RESAMPLES = 2000

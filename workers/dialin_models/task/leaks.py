@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dialin_models.job import Job
 from dialin_models.matrices import row_blocks
 from dialin_models.protocols import Floats
+from dialin_models.task.job import Job
 
 _SAMPLE = 3000
 _FEWEST = 20

@@ -9,16 +9,16 @@ import numpy as np
 
 from dialin.errors import InvalidData, InvalidRequest
 from dialin.wire.task import ColumnRole, Task
-from dialin_models import splits
 from dialin_models.features import categories
 from dialin_models.features.pipeline import Examples
 from dialin_models.protocols import Shape, Sources
 from dialin_models.reading import read_table
 from dialin_models.reading.matching import as_role, find_column
-from dialin_models.roles import LEFT_OUT, names_an_entity, role_of
-from dialin_models.splits import Splitter
+from dialin_models.reading.roles import LEFT_OUT, names_an_entity, role_of
 from dialin_models.table import Rows, Table, name_key
-from dialin_models.target import Target, labelled, understand
+from dialin_models.task import splits
+from dialin_models.task.splits import Splitter
+from dialin_models.task.target import Target, labelled, understand
 
 FEWEST_ROWS = 10
 

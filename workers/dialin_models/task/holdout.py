@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialin.errors import InvalidData
-from dialin_models import splits
-from dialin_models.job import Job
 from dialin_models.reading import read_table
 from dialin_models.reading.matching import Labels, conform
 from dialin_models.table import Column, Rows, Table
-from dialin_models.target import spell_label
+from dialin_models.task import splits
+from dialin_models.task.job import Job
+from dialin_models.task.target import spell_label
 
 
 @dataclass(frozen=True)

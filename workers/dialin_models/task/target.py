@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from dialin.errors import InvalidData, InvalidRequest
 from dialin.wire.task import Problem, Task
 from dialin_models import registry
-from dialin_models.metrics import DEFAULT_METRIC, METRICS, Metric
 from dialin_models.reading.matching import as_role
+from dialin_models.scoring.metrics import DEFAULT_METRIC, METRICS, Metric
 from dialin_models.table import Column, spell_number
 
 MOST_CLASSES = 1000

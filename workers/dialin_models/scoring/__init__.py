@@ -1,0 +1,1 @@
+"""Metrics, and how far a measured score can be trusted."""
