@@ -108,6 +108,8 @@ def test_a_few_rows_are_read_as_the_training_file_was(tmp_path):
     _, model = plan(tmp_path / "train", "y").finish({"model": "ridge", "lambda": 1e-6})
     (tmp_path / "new").write_text("size;plan\n12.000;$5\n")
     assert model.predict(read_table(tmp_path / "new"))["prediction"] == pytest.approx([32], abs=0.01)
+    (tmp_path / "new").write_text("size,plan\n12.000,$5\n")
+    assert model.predict(read_table(tmp_path / "new"))["prediction"] == pytest.approx([20], abs=0.05)
 
 
 def test_a_file_without_a_header_matches_by_position_with_or_without_the_target(tmp_path):

@@ -120,6 +120,16 @@ def test_finds_the_header_or_its_absence(read, content, names, rows):
     assert (table.names, table.rows) == (names, rows)
 
 
+def test_a_last_row_that_only_begins_like_a_total_is_data(read):
+    assert read("film,year,score\nAlien,1979,8.5\nTotal Recall,1990,7.5\n").rows == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_the_encoding_is_found_when_accents_come_late(read, encoding):
+    table = read(("city,n\n" + "Oslo,1\n" * 45_000 + "Zürich,2\n").encode(encoding))
+    assert table.columns["city"].levels == ("Oslo", "Zürich")
+
+
 def test_the_header_flag_overrides_the_guess(read):
     assert read("1,7\n3,4\n5,6\n", header=True).names == ["1", "7"]
     assert read("a,b\n3,4\n5,6\n", header=False).rows == 3

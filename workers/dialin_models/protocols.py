@@ -60,7 +60,7 @@ class Shape:
     image: tuple[int, int, int] | None = None
     """(height, width, channels), if the features are one flattened image."""
     numbers: int = 0
-    """How many of the features are numbers with more than two values."""
+    """How many of the features come from number columns."""
     target_scale: float = 1.0
     """The standard deviation of a regression target."""
 

@@ -55,6 +55,8 @@ def typed_columns(
             typed.append(_time_column(column, orders[at], day_first))
         else:
             typed.append(_merge_spellings(column) if column.kind == "string" else column)
+    if decimal is None and readings and separator == ",":
+        decimal = "."
     return typed, reading.model_copy(update={"decimal": decimal, "day_first": day_first})
 
 

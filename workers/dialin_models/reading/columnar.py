@@ -64,7 +64,8 @@ def read_large_csv(
     last = list(zip(*(column.take(slice(-100, None)).strings() for column in raw), strict=True))
     empty = np.logical_and.reduce([column.gaps() for column in raw])
     repeats_header = layout.header is not None and layout.header[0] in raw[0].levels
-    if empty.any() or repeats_header or is_footer(last[-1], last[:-1]):
+    spans_lines = any("\n" in level for column in raw for level in column.levels)
+    if empty.any() or repeats_header or spans_lines or is_footer(last[-1], last[:-1]):
         return None
     return assemble(raw, layout, [], reading, separator)
 

@@ -60,22 +60,21 @@ class _Source:
 
         They are when each such line, split at every separator, is as wide as the others and ends like them.
         """
-        rows: list[Row] = []
-        stray: list[Row] = []
-        for line in self.lines():
-            try:
-                rows.append(next(_parse([line], self.separator, strict=True), []))
-            except csv.Error:
-                rows.append(next(_parse([line], self.separator, **_LITERAL)))
-                stray.append(rows[-1])
-        [(width, _)] = Counter(map(len, filter(None, rows))).most_common(1)
-        endings = Counter(filled(row)[-1] for row in rows if filled(row))
-        ends = (filled(row)[-1] if len(row) == width else None for row in stray)
-        return (
-            rows
-            if width > 1 and all(end and (endings[end] > 1 or looks_numeric(end)) for end in ends)
-            else None
-        )
+        [(width, _)] = Counter(len(self._line(line)[0]) for line in self.top if line.strip()).most_common(1)
+        rows, stray_ends = [], []
+        for row, is_stray in map(self._line, self.lines()):
+            if is_stray and (width == 1 or len(row) != width):
+                return None
+            rows.append(row)
+            stray_ends += filled(row)[-1:] * is_stray
+        ends = Counter(end for row in rows for end in filled(row)[-1:])
+        return rows if all(ends[end] > 1 or looks_numeric(end) for end in stray_ends) else None
+
+    def _line(self, line: str) -> tuple[Row, bool]:
+        try:
+            return next(_parse([line], self.separator, strict=True), []), False
+        except csv.Error:
+            return next(_parse([line], self.separator, **_LITERAL)), True
 
 
 def _binary() -> InvalidData:
@@ -88,6 +87,7 @@ def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         blocks = iter(lambda: file.read(2**18) + file.readline(2**18), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
+    sample += b"\0" * (len(sample) % 2)  # the rest of a UTF-16 line end
     usual = ["utf_8", "utf_16", "cp1252"]
     found = charset_normalizer.from_bytes(
         sample, cp_isolation=usual, threshold=99, preemptive_behaviour=False

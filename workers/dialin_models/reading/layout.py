@@ -14,7 +14,9 @@ Row = Sequence[str]
 
 _TOP = 50  # a header lies within this many rows
 _JUDGED = 40  # columns that decide whether a row is a header
-_TOTALS = re.compile(r"(grand |sub)?(totals?|totale?|sum|summe|gesamt|average|mean)\b.{0,20}", re.IGNORECASE)
+_TOTALS = re.compile(
+    r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean)( general| all)? ?(\(.*\))?:?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,9 @@ class _Grid:
         row, fill = self.rows[at], len(filled(self.rows[at]))
         if len(row) < self.width - 1 or len(row) == 1 < self.width:
             return True
+        caption = fill == 1 and not self.values[at]
         return (
-            self.values[at] <= 1
-            and 2 * fill <= self.usual_fill
-            and bool(row[0].strip())
-            and (fill == 1 or filled(row)[0].endswith(":"))
+            bool(row[0].strip()) and 2 * fill <= self.usual_fill and (caption or row[0].strip().endswith(":"))
         )
 
     def after_titles(self) -> int:

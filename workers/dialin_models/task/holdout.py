@@ -93,7 +93,7 @@ def _apart(job: Job, table: Table) -> Holdout:
     keys = np.arange(len(rows)) if few_distinct else hashes
     if job.group in table.columns:
         keys = table.columns[str(job.group)].values[rows]
-    return Holdout(table, rows, y, np.unique(keys, return_inverse=True)[1], new, notes)
+    return Holdout(table, rows, y, np.unique(splits.first_equal(keys), return_inverse=True)[1], new, notes)
 
 
 def _comparable(column: Column) -> Column:

@@ -148,7 +148,9 @@ def _first(column: Column) -> str:
 def _classes(column: Column) -> tuple[list[Label], NDArray[np.intp]]:
     distinct, y = np.unique(column.values, return_inverse=True)
     if len(distinct) > min(MOST_CLASSES, max(2, len(y) / 2)):
-        advice = "Pass --problem regression" if column.kind == "number" else "Pick another --target"
+        advice = "Pass --problem regression" + " if they are numbers, or pick another --target" * (
+            column.kind != "number"
+        )
         raise InvalidData(
             f"The target {column.name} has {len(distinct):,} different values in {len(y):,} rows, such as "
             f"{_first(column)}: too many to be classes. {advice}."
