@@ -8,6 +8,7 @@ from safetensors.numpy import save_file
 from scipy import sparse
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.neural_network._stochastic_optimizers import AdamOptimizer, SGDOptimizer
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from dialin.errors import InvalidData, InvalidSpace, TrialFailed, TrialStopped
 from dialin.wire.space import check_space, configuration
@@ -192,6 +193,18 @@ def test_a_diverged_run_fails_within_its_first_epoch(noise):
             lambda *args: epochs.append(args),
         )
     assert not epochs
+
+
+def test_a_small_network_trains_on_one_thread_and_gives_the_others_back(noise):
+    def threads():
+        return sorted(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    during = []
+    with threadpool_limits(2):
+        before = threads()
+        mlp.fit(noise, {"epochs": 1}, 0, lambda *_: during.extend(threads()))
+        assert threads() == before
+    assert min(during) == 1
 
 
 def test_a_pruned_trial_ends_training(noise):

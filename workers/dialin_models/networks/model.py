@@ -10,8 +10,9 @@ from dialin.errors import InvalidData
 from dialin.wire.base import Params
 from dialin_models.images.augmentation import augment
 from dialin_models.networks.kernels import Array
-from dialin_models.networks.network import Ends, Network, count_parameters, stack
+from dialin_models.networks.network import PREDICTION_BATCH, Ends, Network, count_parameters, stack
 from dialin_models.networks.settings import Architecture, Augmentation, Recipe, pick
+from dialin_models.networks.threads import suitable_threads
 from dialin_models.networks.training import Examples, Trainer
 from dialin_models.protocols import Floats, Matrix, OnEpoch, State, Training
 
@@ -30,8 +31,9 @@ class FittedNetwork:
 
     def predict(self, x: Matrix) -> Floats:
         # Layers hold scratch arrays, so each call has its own and threads can share the model.
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = Network(self.design, self.ends, self.parameters).scores(x).astype(np.float64)
+        network = Network(self.design, self.ends, self.parameters)
+        with np.errstate(over="ignore", invalid="ignore"), suitable_threads(network, PREDICTION_BATCH):
+            scores = network.scores(x).astype(np.float64)
         if self.target:
             mean, scale = self.target
             return np.asarray(scores[0] * scale + mean)
@@ -86,7 +88,8 @@ def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> 
         if on_epoch:
             on_epoch(epoch, model, {"train_loss": loss * target[1] ** 2 if target else loss})
 
-    Trainer(network, examples, recipe, rng).run(report)
+    with suitable_threads(network, recipe.batch_size):
+        Trainer(network, examples, recipe, rng).run(report)
     return model
 
 

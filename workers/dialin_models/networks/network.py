@@ -27,6 +27,7 @@ from dialin_models.networks.layers import (
 from dialin_models.networks.settings import Architecture
 
 MAX_PARAMETERS = 100_000_000  # training keeps five float32 copies
+PREDICTION_BATCH, IMAGE_BATCH = 512, 64
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Network:
 
     def scores(self, x: Any) -> Array:
         """(outputs, rows) for any number of rows, a cache-sized batch at a time."""
-        rows, batch = x.shape[0], 64 if self.design.blocks else 512
+        rows, batch = x.shape[0], IMAGE_BATCH if self.design.blocks else PREDICTION_BATCH
         scores = np.empty((self.ends.outputs, rows), self.parameters.dtype)
         for start in range(0, rows, batch):
             part = x[start : start + batch].astype(self.parameters.dtype, copy=False)
