@@ -63,6 +63,11 @@ def test_columns_match_by_name_in_any_order_and_spelling(model):
     assert predict(model, ROW) == pytest.approx([4.05 + 1.5 + 4], abs=0.7)
 
 
+def test_a_column_that_shows_its_own_decimal_mark_keeps_it(model):
+    written = predict(model, ROW | {"age": "40,125"}, ROW | {"age": "40,5"})
+    assert written == predict(model, ROW | {"age": 40.125}, ROW)
+
+
 def test_gaps_and_unseen_categories_get_a_middling_prediction(model):
     low, high, new, empty = predict(
         model, *(ROW | {"city": city} for city in ("Oslo", "New York", "Rome")), dict.fromkeys(ROW)

@@ -105,6 +105,8 @@ def _parsed(column: Column, role: str, reading: Reading) -> Column:
         usual, other = numbers.read_all(column.levels).by_mark.values()
         settled, swap = reading.decimal is not None or not column.doubt, reading.decimal == ","
         flags = "--decimal . or --decimal ,"
+    if lead := int(np.isfinite(other).sum() - np.isfinite(usual).sum()):  # the column itself shows its way
+        settled, swap = True, lead > 0
     usual, other = (other, usual) if swap else (usual, other)
     values = np.where(np.isfinite(usual), usual, other)
     for at in np.flatnonzero(values != other):

@@ -29,6 +29,7 @@ _MARKS = ("?", ".", "-", "--", "–", "—", "inf", "-inf", "+inf", "infinity", 
 _SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 GAPS = frozenset((*_NO_VALUE, *_MARKS, *_SHEET_ERRORS))
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|(?:USD|EUR|GBP|CHF|JPY|INR) ?)"
+_SIMPLE = re.compile(r"-?[0-9]{1,15}(?:([.,])(?:[0-9]{1,2}|[0-9]{4,}))?")  # most cells, for speed
 _WRITTEN = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])?(?P<currency>{CURRENCY})? ?(?P<inner>[-+(])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]+)?(?P<after>[-)])?"
@@ -97,6 +98,9 @@ def could_be_thousands(cells: Sequence[str]) -> bool:
 
 def read_one(cell: str) -> tuple[float, float, str]:
     """The cell under a decimal point, under a decimal comma, and its unit."""
+    if simple := _SIMPLE.fullmatch(cell):
+        value = float(cell.replace(",", "."))
+        return math.nan if simple[1] == "," else value, math.nan if simple[1] == "." else value, ""
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY)
     cell = cell.strip()

@@ -181,7 +181,7 @@ def _splitter(
 
     features, answer = [table.columns[name] for name in roles], table.columns[target.name]
     units = splits.repeats(features)
-    if splits.repeats_by_chance(features, units):
+    if splits.distinct(units) <= table.rows / 10 or splits.repeats_by_chance(features, units):
         units = splits.repeats([*features, answer])
         if splits.repeats_by_chance([*features, answer], units):
             units = np.arange(table.rows)

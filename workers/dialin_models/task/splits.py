@@ -110,15 +110,19 @@ def repeats(columns: Sequence[Column]) -> Rows:
     return first_equal(record_hashes(columns))
 
 
+def distinct(units: Rows) -> int:
+    return int((units == np.arange(len(units))).sum())
+
+
 def repeats_by_chance(columns: Sequence[Column], units: Rows) -> bool:
     """Whether the columns have so few values that new rows will repeat old ones too."""
-    distinct = int((units == np.arange(len(units))).sum())
-    if distinct > len(units) / 2 or any(column.kind == "image" for column in columns):
+    count = distinct(units)
+    if count > len(units) / 2 or any(column.kind == "image" for column in columns):
         return False
     # The chance that two rows agree everywhere, were the columns independent.
     shares = (np.unique(column.values, return_counts=True)[1] / len(units) for column in columns)
     agreement = np.prod([np.square(share).sum() for share in shares])
-    return distinct < 20 or bool(agreement * distinct > 0.05)
+    return count < 20 or bool(agreement * count > 0.05)
 
 
 def joined(units: Rows, others: Rows) -> Rows:
