@@ -8,12 +8,14 @@ from dialin_server.search.acquisition import Acquisition
 from dialin_server.search.axes import Floats
 from dialin_server.search.candidates import Climber, filled, spread_out
 from dialin_server.search.curves import Curves
-from dialin_server.search.evidence import MODEL, gather
+from dialin_server.search.evidence import MODEL, Evidence, gather
+from dialin_server.search.models import Models
 from dialin_server.search.records import Memo
 from dialin_server.search.rules import Rules
 from dialin_server.search.warm_start import WarmStart
 
-START, LONGEST_START = 5, 10  # trials before the first model; a space with more branches gets one for each
+START, WARM_START = 5, 2  # trials before the first model
+LONGEST_START = 10  # a space with more branches gets a trial for each, up to this
 RUNNING = 96  # the latest running trials, from which a proposal keeps away
 LEADERS = 6
 OFFERED = 256
@@ -27,36 +29,35 @@ class Bayesian:
     def suggest(self, number: int, rng: np.random.Generator, memo: Memo) -> Iterator[Floats]:
         history = self.history
         finished, started = len(history.finished), len(history.finished) + len(history.pending)
-        running = history.points(history.pending[-RUNNING:])
-        if started < len(self.warm.leaders()):
-            yield filled(self.warm.leaders()[started:], rng)
-        start = 2 if self.warm else min(max(START, self.cube.branches), LONGEST_START)
+        running, inherited = history.points(history.pending[-RUNNING:]), self.warm.leaders()
+        if started < len(inherited):
+            yield filled(inherited[started:], rng)
+        start = WARM_START if self.warm else min(max(START, self.cube.branches), LONGEST_START)
         if started < start or finished < 2 or not history.ranked:
             yield spread_out(self.cube, np.vstack([history.points(history.finished[-32:]), running]), rng)
             return
 
         # Past the size of a model, two proposals in three refine the best region and one looks further.
         view = "close" if finished > MODEL and started % 3 else "wide"
-        control = self.curves.is_control(number)
-        evidence = gather(self.curves, view == "close", control, memo)
-        if not evidence.having("complete").any():
+        evidence = gather(self.curves, view == "close", self.curves.is_control(number), memo)
+        # On a plateau a model knows nothing, and its doubt would only lead it to the corners.
+        if not evidence.complete.any() or _tied_share(evidence) > (0.5 if started % 2 else 0.99):
             return
-        scores = evidence.first[~np.isnan(evidence.first)]
-        if len(history.records[history.ranked[0][2]].losses) == 1 and history.ranked[0][0] == 0:
-            # On a plateau a model knows nothing, and its doubt would only lead it to the corners.
-            if np.mean(scores == scores.min()) > (0.5 if started % 2 else 0.99):
-                return
-        wary = started % 3 == 1
         notes = memo[view] = dict(memo.get(view, {}))
-        refit = finished - notes.get("fitted", -finished) >= (
-            1 if finished < 16 else 2 if finished < 48 else 4 if finished <= MODEL else 9
-        )
+        refit = finished - notes.get("fitted", 0) >= min(finished // 16 + 1, 4 if finished <= MODEL else 9)
         if refit:
             notes["fitted"] = finished
-        acquisition = Acquisition(evidence, running, self.warm, notes, refit, wary, rng)
-        leaders = filled(evidence.points[acquisition.ranking()], rng)[:LEADERS]
+        # A smooth fit settles on the first good basin, so every third proposal allows for a rougher surface.
+        wary = started % 3 == 1
+        acquisition = Acquisition(evidence, Models(evidence, self.warm, notes, refit), running, wary, rng)
+        leaders = filled(evidence.points[acquisition.ranking], rng)[:LEADERS]
         if self.warm:
-            leaders = np.vstack([leaders, filled(self.warm.leaders(), rng)])
-        yield Climber(self.cube, evidence.region, self.rules, rng).climb(acquisition, np.clip(leaders, 0, 1))[
-            :OFFERED
-        ]
+            leaders = np.vstack([leaders, filled(inherited, rng)])
+        climber = Climber(self.cube, evidence.region, self.rules, rng)
+        yield climber.climb(acquisition, np.clip(leaders, 0, 1))[:OFFERED]
+
+
+def _tied_share(evidence: Evidence) -> float:
+    """The share of the scored trials that are feasible and have the best value of every objective."""
+    best = evidence.losses[evidence.complete].min(axis=0)
+    return float(((evidence.losses == best).all(axis=1) & evidence.feasible).sum() / evidence.scored.sum())

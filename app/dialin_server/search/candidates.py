@@ -12,7 +12,7 @@ ANYWHERE = 64  # candidates drawn from the whole box
 BROOD = 112  # mutations in each round of refinement, and twice that of the best trials
 REFINEMENTS = (0.2, 0.1, 0.04)  # the size of their steps
 PARENTS = 6
-CENTRE = 0.3
+CENTRAL = 0.3  # the width of the middle part of each range, where the second trial goes
 
 
 def spread_out(cube: Cube, seen: Floats, rng: np.random.Generator) -> Floats:
@@ -24,7 +24,7 @@ def spread_out(cube: Cube, seen: Floats, rng: np.random.Generator) -> Floats:
     merit[1:, cube.informed] = -np.inf
     point = draws[merit.argmax(axis=0), np.arange(cube.dims)]
     if len(seen) == 1:  # the middle is the point nearest to all others, which counts in many dimensions
-        point = np.where(cube.ordered, 0.5 + CENTRE * (point - 0.5), point)
+        point = np.where(cube.ordered, 0.5 + CENTRAL * (point - 0.5), point)
     return np.asarray(point[None])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dialin.wire.study import StudySpec
 from dialin_server.search.axes import Floats
-from dialin_server.search.history import History
+from dialin_server.search.history import History, scattered
 from dialin_server.search.records import Record
 from dialin_server.search.warping import bounded
 
@@ -15,8 +15,8 @@ Place = tuple[int, int]  # (fold, step)
 
 REFERENCES = 5  # the first complete trials, whose reports show where later ones will come
 MOST_RUNGS = 12
-RAMP, CONTROLS = 40, 0.3
-CONTROLS_IF_CROSSING, UPSET = 0.85, 1.0
+CONTROLS, RAMP = 0.3, 40  # the share of control trials, and the trials over which it rises to that
+CONTROLS_IF_CROSSING = 0.85
 CACHED = 4096
 
 
@@ -71,8 +71,11 @@ class Curves:
         return reference is not None and place >= reference.curve[-1][:2]
 
     def is_control(self, number: int) -> bool:
-        """Whether a trial is proposed and run as if nothing were pruned early."""
-        draw = number * 0.6180339887498949 % 1
+        """Whether a trial is proposed and run as if nothing were pruned early.
+
+        Without such trials, a region whose runs start slowly and end best would never get to show it.
+        """
+        draw = scattered(number)
         if not self._auto or draw >= CONTROLS_IF_CROSSING:
             return False
         return draw < min(number / RAMP, 1) * CONTROLS or self._leaders_started_badly()
@@ -85,7 +88,7 @@ class Curves:
         others = self.table(history.finished[-32:])[:, :settled]
         leaders = self.table([number for _, _, number in history.ranked[:2]])[:, None, :settled]
         ahead, behind = (leaders < others).sum(axis=(0, 1)), (leaders > others).sum(axis=(0, 1))
-        return bool((behind - ahead > UPSET * np.sqrt(behind + ahead)).any())
+        return bool((behind - ahead > np.sqrt(behind + ahead)).any())
 
     def ladder(self) -> Ladder:
         reference = self.reference()

@@ -1,65 +1,76 @@
 """The part of a study's history that the models are fitted to. Its size is bounded, so their cost is too."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
 
 import numpy as np
 
-from dialin_server.search.axes import Floats, Indices, Mask
+from dialin_server.search.axes import Floats, Indices
 from dialin_server.search.cube import Box, Cube
 from dialin_server.search.curves import Curves
 from dialin_server.search.features import Features
 from dialin_server.search.forecast import Forecast
-from dialin_server.search.history import History, violation
+from dialin_server.search.history import History, scattered, violation
 from dialin_server.search.pareto import pareto_mask
-from dialin_server.search.records import Memo, Record
+from dialin_server.search.records import Memo
 from dialin_server.search.warping import bounded
 
 MODEL = 120  # trials in a model
 LEADERS, LATEST = 48, 32  # of which at least so many are the best and the latest
-REACH = 3.0
+REACH = 3.0  # of a close-up's search, in mean distances of its leaders from the best
 NEIGHBOURHOOD = 16  # the best trials, whose spread sets the scale of a close-up
-FRONT = 56
+FRONT = 56  # trials kept of a Pareto front
 NARROWEST = 1e-7
 
 
-@dataclass(frozen=True)
 class Evidence:
-    records: list[Record]
-    points: Floats  # (n, dims)
-    first: Floats  # (n,) the first loss: told, forecast if pruned, or NaN
-    doubt: Floats  # (n,) the deviation of a forecast
-    features: Features
-    region: Box  # where to search
+    """Arrays with a row for each trial."""
 
-    def having(self, status: str) -> Mask:
-        return np.array([record.status == status for record in self.records], dtype=bool)
+    def __init__(self, history: History, forecast: Forecast, keep: Indices, frame: Box, region: Box) -> None:
+        self.records = [forecast.records[index] for index in keep]
+        self.points = history.points(record.number for record in self.records)
+        self.features = Features(history.cube, self.points, frame)
+        self.region = region  # where to search
+        self.complete = np.array([record.status == "complete" for record in self.records])
+        self.failed = np.array([record.status == "failed" for record in self.records])
+        self.violation = np.array([violation(record) for record in self.records])
+        self.feasible = self.complete & (self.violation == 0)
+
+        # A pruned trial has a forecast of its first loss, with a deviation, and NaN for the others.
+        objectives = len(history.records[history.ranked[0][2]].losses)
+        self.losses = bounded([record.losses or (0.0,) * objectives for record in self.records])
+        self.losses[~self.complete] = np.nan
+        self.losses[:, 0], self.doubt = forecast.finals[keep], forecast.deviations[keep]
+        self.scored = ~np.isnan(self.losses[:, 0])
+
+        # Of a whole run. One that was pruned very early spent its time starting up, and says little.
+        seconds = np.array([record.seconds for record in self.records], dtype=float)
+        self.seconds = np.where(forecast.shares[keep] >= 0.1, seconds / forecast.shares[keep], np.nan)
 
 
 def gather(curves: Curves, close_up: bool, control: bool, memo: Memo) -> Evidence:
-    """All finished trials while they are few. After that, either an overview or a close-up of the best."""
+    """All finished trials while they are few. After that, either an overview or a close-up of the best.
+
+    A `control` trial is proposed without the forecasts that crossing curves could have spoiled.
+    """
     history = curves.history
     numbers = history.sample(best=128 if close_up else LEADERS, latest=96, spread=48)
     front = _front(history, memo) if len(history.finished) > MODEL else []
     numbers = sorted({*numbers, *front, *history.curved[-8:]})
     forecast, points = Forecast(curves, numbers), history.points(numbers)
-    records = [history.records[number] for number in numbers]
     if control:
         forecast.finals[forecast.unsettled] = np.nan
     frame = region = history.cube.box()
     keep = np.arange(len(numbers))
     if len(numbers) > MODEL:
-        order = np.lexsort((forecast.finals, np.array([violation(record) for record in records])))
+        order = np.lexsort((forecast.finals, np.array([violation(record) for record in forecast.records])))
         order = order[~np.isnan(forecast.finals[order])]
         if close_up and not front and len(order):
             keep, frame, region = _close_up(history.cube, points, order)
         else:
             leaders = np.searchsorted(numbers, front) if front else order[:LEADERS]
-            mixed = np.argsort(np.array(numbers) * 0.6180339887498949 % 1)
+            mixed = np.argsort([scattered(number) for number in numbers])
             keep = np.sort(list(dict.fromkeys([*leaders, *keep[-LATEST:], *mixed]))[:MODEL])
-    features = Features(history.cube, points[keep], frame)
-    kept = [records[index] for index in keep]
-    return Evidence(kept, points[keep], forecast.finals[keep], forecast.deviations[keep], features, region)
+    return Evidence(history, forecast, keep, frame, region)
 
 
 def _close_up(cube: Cube, points: Floats, order: Indices) -> tuple[Indices, Box, Box]:

@@ -19,7 +19,7 @@ SLOPES = np.array([1.0, 0.5])  # expected of the value and of its last change
 SLOPE_DOUBT = np.array([0.4, 0.7])
 SURPRISE = 0.4  # expected of a final loss, as a share of the spread at a rung
 SURPRISE_WEIGHT = 2.0  # in trials
-LINEAR = 2.0
+LINEAR = 2.0  # typical distances from the best, within which losses are hardly compressed
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Forecast:
     """For the given trials. `finals` is a complete trial's loss, a pruned one's forecast, or else NaN."""
 
     def __init__(self, curves: Curves, numbers: list[int], down_to: int = 0) -> None:
-        records = [curves.history.records[number] for number in numbers]
+        records = self.records = [curves.history.records[number] for number in numbers]
         table, shares = curves.table(numbers), curves.ladder().shares
         told = np.array([record.status == "complete" for record in records], dtype=bool)
         pruned = np.array([record.status == "pruned" for record in records], dtype=bool)
@@ -44,6 +44,8 @@ class Forecast:
         self.finals, self.deviations = np.full(len(records), np.nan), np.zeros(len(records))
         self.finals[told] = losses
         self.unsettled = pruned & np.isnan(table[:, curves.ladder().settled :]).all(axis=1)
+        self.shares = np.ones(len(records))  # of a whole trial that each ran
+        self.shares[pruned] = (~np.isnan(table[pruned]) * shares).max(axis=1, initial=1e-9)
         self.rungs: dict[int, Rung] = {}
         self._best, self._unit = 0.0, 1.0
         reported = ~np.isnan(table)
@@ -91,5 +93,6 @@ def _regress(inputs: Floats, finals: Floats, rows: Indices, surprise: float) -> 
         freedom = len(y) - 3 + covariance.diagonal() @ precision
         errors = y - x @ slopes
         noise = (SURPRISE_WEIGHT * surprise**2 + errors @ errors) / (SURPRISE_WEIGHT + freedom) + 1e-12
-    slopes[0] = max(slopes[0], 0)
+    if slopes[0] < 1.5 * covariance[0, 0] ** 0.5:  # a slope that chance could explain must prune nothing
+        slopes[0] = 0
     return centre + inputs @ slopes, noise + ((inputs @ covariance) * inputs).sum(axis=1)

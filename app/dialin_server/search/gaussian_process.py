@@ -19,8 +19,7 @@ LENGTHSCALE = 0.35, 0.8  # times the root of the number of active parameters; tw
 AMPLITUDE = 0.5, 0.5  # a and b
 NOISE = 0.004, 2.0
 ROUGHNESS = 1.0, 0.6  # the noise of the roughest target, on top of NOISE
-WARY = (-0.7, 0.0, 0.0, -2.0, -3.0)  # added to the settings: shorter lengthscales and less noise
-TRUST = 1.0  # in the hints
+WARY = (-0.7, 0.0, 0.0, -2.0, -3.0)  # added to every lengthscale and to the other settings
 JITTER = 1e-7
 
 
@@ -41,19 +40,26 @@ class GaussianProcess:
         targets: Targets,
         settings: list[float] | None,
         steps: int,
-        hinted: bool = False,
+        *,
+        stretch: Floats | None = None,
         wary: bool = False,
     ) -> None:
+        """Fit for some `steps`, from `settings` or else from the prior.
+
+        `stretch` comes from earlier studies and is added to the prior's log lengthscales. With it, the rows'
+        hints are used too. A `wary` model predicts with shorter lengthscales and less noise than it fitted.
+        """
         cube = features.cube
         self._features, self._targets, self._dims = features, targets, cube.dims
-        # Each hint's weight is normal, with a deviation of 1 around its share of the trust.
-        self._hints = rows.hints.shape[1] if hinted else 0
-        self._trust = np.full(self._hints, TRUST / max(self._hints, 1) ** 0.5)
-        lengthscales = LENGTHSCALE[0] * np.sqrt(cube.company) * np.where(cube.ordered, 1, 2)
+        # The hints are linear terms whose weights have a prior deviation of 1, and these means.
+        self._hints = 0 if stretch is None else rows.hints.shape[1]
+        self._trust = np.full(self._hints, max(self._hints, 1) ** -0.5)
+        self._usual = np.log(LENGTHSCALE[0] * np.sqrt(cube.company) * np.where(cube.ordered, 1, 2))
         medians, spreads = zip(AMPLITUDE, AMPLITUDE, NOISE, ROUGHNESS, strict=True)
-        self._centre = np.log(np.append(lengthscales, medians))
+        self._centre = np.append(self._usual + (0 if stretch is None else stretch), np.log(medians))
         self._spread = np.append(np.full(cube.dims, LENGTHSCALE[1]), spreads)
         self.settings = self._fit(rows, self._centre if settings is None else np.array(settings), steps)
+        self.stretch = self.settings[: cube.dims] - self._usual
 
         self._adopt(self.settings + wary * np.append(np.full(cube.dims, WARY[0]), WARY[1:]))
         self._place, self._effects = self._scaled(rows)
@@ -91,14 +97,14 @@ class GaussianProcess:
     def _adopt(self, settings: Floats) -> None:
         dims, features, targets = self._dims, self._features, self._targets
         self._amplitude, additive, self._even_noise, roughness = np.exp(settings[dims:])
-        relevance = np.exp(self._centre[:dims] - settings[:dims]) * np.sqrt(additive / features.cube.company)
+        relevance = np.exp(self._usual - settings[:dims]) * np.sqrt(additive / features.cube.company)
         self._place_scale = np.exp(-settings[:dims])[features.place_owner]
         self._effect_scale = relevance[features.effect_owner]
         self._rough_noise = roughness * targets.roughness * np.ones(len(targets.values))
         self._noise = self._even_noise + self._rough_noise + targets.variance + JITTER
 
     def _prior_mean(self, rows: Rows) -> Floats:
-        return rows.hints[:, : self._hints] @ self._trust
+        return np.asarray(rows.hints[:, : self._hints] @ self._trust)
 
     def _scaled(self, rows: Rows) -> tuple[Floats, Floats]:
         return rows.place * self._place_scale, np.hstack(

@@ -21,6 +21,11 @@ def violation(record: Record) -> float:
     return sum(0.0 if excess <= 0 else excess if excess > 0 else np.inf for excess in record.excess)
 
 
+def scattered(number: int) -> float:
+    """A place in [0, 1) for each trial number. Any run of numbers covers the interval evenly."""
+    return number * 0.6180339887498949 % 1
+
+
 class History:
     def __init__(self, cube: Cube) -> None:
         self.cube = cube
@@ -30,7 +35,7 @@ class History:
         self.finished: list[int] = []  # complete, pruned or failed
         self.curved: list[int] = []  # complete, with reports
         self.ranked: list[tuple[float, float, int]] = []  # complete: (violation, first loss, number)
-        self._shuffled: list[tuple[int, int]] = []  # finished: (hash, number)
+        self._shuffled: list[tuple[float, int]] = []  # finished: (scattered, number)
         self._taken: Counter[str] = Counter()
         self._keys: dict[int, str] = {}
         self._entries: dict[int, list[tuple[list[Any], Any]]] = {}
@@ -82,7 +87,7 @@ class History:
             yield self.pending, number
         if record.status in ("complete", "pruned", "failed"):
             yield self.finished, number
-            yield self._shuffled, ((number + 1) * 0x9E3779B97F4A7C15 % 2**64, number)
+            yield self._shuffled, (scattered(number), number)
         if record.status == "complete":
             yield self.ranked, (violation(record), record.losses[0], number)
             if record.curve:

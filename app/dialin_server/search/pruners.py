@@ -12,6 +12,7 @@ from dialin_server.search.curves import Curves, Place, value_at
 from dialin_server.search.features import Features
 from dialin_server.search.forecast import Forecast
 from dialin_server.search.gaussian_process import GaussianProcess
+from dialin_server.search.history import scattered
 from dialin_server.search.records import Judgement, Record
 from dialin_server.search.warping import Warp, bounded
 
@@ -20,10 +21,11 @@ MEDIAN_STARTUP = 5  # complete trials
 HALVING_FACTOR, HYPERBAND_FACTOR = 4, 3
 MOST_BRACKETS = 5
 
-RIVALS = 24
+RIVALS = 24  # the latest trials to reach a rung
 STAKE = 0.7  # a trial goes on if its chance is at least this share of its rivals' average
-HOPELESS, PROMISING = 0.01, 0.3  # chances below and above which the rivals do not matter
-EARLY, FEW = 4, 2
+HOPELESS, PROMISING = 0.001, 0.3  # chances below and above which the rivals do not matter
+CHEAP = 0.1  # the share of a trial below which a rung waits for more witnesses
+WITNESSES_IF_CHEAP, WITNESSES = 4, 2  # trials that must have gone on from a rung before it prunes
 
 
 class Pruner:
@@ -90,11 +92,8 @@ class Pruner:
         numbers = {*self.history.sample(best=8, latest=PEERS, spread=0), *self.history.curved[-RIVALS:]}
         forecast = Forecast(self.curves, [*sorted(numbers - {record.number}), record.number], down_to=rung)
         found = forecast.rungs.get(rung)
-        if (
-            found is None
-            or not found.reached[-1]
-            or found.witnesses < (EARLY if ladder.shares[rung] < 0.1 else FEW)
-        ):
+        wanted = WITNESSES_IF_CHEAP if ladder.shares[rung] < CHEAP else WITNESSES
+        if found is None or not found.reached[-1] or found.witnesses < wanted:
             return Judgement(False, next_step)
         z = (forecast.compress(target) - found.mean[found.reached]) / found.deviation[found.reached]
         chances = np.exp(normal.log_cdf(z[-RIVALS:]))
@@ -137,5 +136,5 @@ def _bracket(number: int, count: int) -> int:
     """Each bracket gets the same number of steps, so the ones that prune early get most of the trials."""
     count = min(count, MOST_BRACKETS)
     weights = [HYPERBAND_FACTOR**late / (late + 1) for late in reversed(range(count))]
-    draw = number * 0.6180339887498949 % 1 * sum(weights)
+    draw = scattered(number) * sum(weights)
     return next((index for index in range(count) if draw < sum(weights[: index + 1])), count - 1)

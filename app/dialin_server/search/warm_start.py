@@ -14,6 +14,7 @@ from dialin_server.search.history import History
 from dialin_server.search.records import Record
 
 FIT_STEPS = 16
+CARRIED = 0.7  # the share of what was learned about lengthscales that is expected to hold again
 
 
 class WarmStart:
@@ -28,6 +29,10 @@ class WarmStart:
     def leaders(self) -> Floats:
         """The best point of each earlier study."""
         return np.array([best for _, _, best in self._studies]).reshape(-1, self.cube.dims)
+
+    def stretch(self) -> Floats:
+        """How much longer than usual to expect each log lengthscale: which parameters mattered before."""
+        return np.asarray(CARRIED * np.mean([model.stretch for _, model, _ in self._studies], axis=0))
 
     def opinions(self, points: Floats) -> Floats:
         """(points, studies) predicted normal scores."""
