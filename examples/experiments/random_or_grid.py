@@ -2,7 +2,7 @@
 
 One hidden layer is trained by SGD for 10 epochs on 2,000 MNIST images and validated on 500. The space is
 the paper's for units, activation and learning rate. Each repeat has its own split, which all strategies
-share. `auto` starts from Dialin's usual guesses for `mlp`. Takes about 4 minutes of CPU time.
+share. `auto` starts from Dialin's usual guesses for `mlp`. Takes about 5 minutes of CPU time.
 """
 
 import tempfile

@@ -1,7 +1,7 @@
 """Regularizers on MNIST, after Srivastava et al. 2014, table 9, and a CNN with augmentation.
 
 Each row is one study. It picks the regularizer's strength on 12,000 of the training images, refits on all
-60,000, and scores the 10,000 test images once. All rows together take about 25 minutes of CPU time.
+60,000, and scores the 10,000 test images once. All rows together take about 20 minutes of CPU time.
 Running it again resumes where it stopped.
 
 The paper's network is 784-1024-1024-2048-10, trained by SGD for hundreds of epochs. This one is

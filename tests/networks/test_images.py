@@ -90,7 +90,7 @@ def test_every_way_of_saving_one_picture_gives_the_same_pixels(zipped):
 def test_large_files_and_large_arrays_shrink_alike(zipped):
     large = RNG.integers(256, size=(200, 90, 3), dtype=np.uint8)
     column = read_folders(zipped({"a/1.png": encoded(large)})).columns["image"]
-    assert column.note == "resized to 64 × 64, colour"
+    assert (column.note, column.values.shape) == ("resized", (1, 64, 64, 3))
     np.testing.assert_array_equal(column.values, image_column("x", large[None]).values)
 
 

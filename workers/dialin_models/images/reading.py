@@ -59,15 +59,9 @@ def image_column(name: str, array: NDArray[Any]) -> Column:
             array = array.astype(np.float32, copy=False)
         if (broken := np.flatnonzero(~np.isfinite(array).all(axis=(1, 2, 3)))).size:
             raise InvalidData(f"{name}: image {broken[0] + 1} has a pixel that is not a finite number.")
-    _, height, width, channels = array.shape
-    size = min(height, MAX_SIDE), min(width, MAX_SIDE)
-    note = _note(*size, channels, was_resized=size != (height, width))
+    size = min(array.shape[1], MAX_SIDE), min(array.shape[2], MAX_SIDE)
+    note = "resized" if size != array.shape[1:3] else ""
     return Column(name, "image", np.ascontiguousarray(resized(array, *size)), note=note)
-
-
-def _note(height: int, width: int, channels: int, was_resized: bool) -> str:
-    kind = {1: "grey", 3: "colour"}.get(channels, f"{channels} channels")
-    return f"{'resized to ' if was_resized else ''}{height} × {width}, {kind}"
 
 
 def read_folders(path: Path) -> Table:
@@ -194,7 +188,7 @@ def _decode(files: Mapping[PurePosixPath, Opener]) -> Column:
             pixels[row] = np.asarray(plain.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)
     if not is_grey and all((image == image[..., :1]).all() for image in pixels):
         pixels = pixels[..., :1].copy()
-    return Column("image", "image", pixels, note=_note(*pixels.shape[1:], set(sizes) != {(width, height)}))
+    return Column("image", "image", pixels, note="resized" if set(sizes) != {(width, height)} else "")
 
 
 def _plain(image: Image.Image, mode: str) -> Image.Image:

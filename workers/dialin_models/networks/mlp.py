@@ -18,9 +18,10 @@ def _first_width(shape: Shape) -> int:
 
 
 def _batch(shape: Shape) -> int:
-    """A step updates every weight, so over a large vocabulary it should serve many rows."""
-    rows = shape.rows / (16 if shape.sparse else 48)
-    return power_of_two(rows, 16, 128 if shape.rows < 100_000 and not shape.sparse else 512)
+    """A sparse step has a high fixed cost, so it should serve more rows."""
+    if shape.sparse:
+        return power_of_two(shape.rows / 16, 64, 512)
+    return power_of_two(shape.rows / 48, 16, 128 if shape.rows < 100_000 else 512)
 
 
 def space(shape: Shape) -> dict[str, Parameter]:
