@@ -57,8 +57,9 @@ def test_metrics_match_scikit_learn(classes):
 
 
 def simulated(rng, rows, classify):
+    """One class is rare, and a regression's errors are skewed, as those of prices are."""
     x = rng.normal(size=(rows, 3))
-    y = x @ [1.5, -1, 0.5] + (rng.logistic(size=rows) if classify else rng.standard_t(6, rows))
+    y = x @ [1.5, -1, 0.5] + (rng.logistic(size=rows) if classify else rng.lognormal(0, 0.7, rows))
     columns = [Column(f"x{at}", "number", cells) for at, cells in enumerate(x.T)]
     columns.append(Column("y", "number", (y > 1.5) * 1.0 if classify else y))
     return Table({column.name: column for column in columns}, rows)

@@ -20,6 +20,7 @@ from dialin_models.task.target import spell_label
 from dialin_models.training import encode
 
 _MOST_REFITTED = 200_000  # with more search rows than this, the test rows would add time and little else
+_FEW_TEST_ROWS = 500
 _MOST_CONFUSED = 100  # classes
 
 
@@ -28,7 +29,7 @@ def deliver(job: Job, params: Params) -> tuple[Outcome, bytes]:
     refit = len(job.test_rows) > 0 and len(job.search_rows) <= _MOST_REFITTED
     with np.errstate(all="ignore"):
         model, coefficients = _fit(job, job.search_rows, settings, params)
-        outcome = _score(job, model, test, refit)
+        outcome = _score(job, model, test, refit, _residuals(job, settings, test))
         if refit:
             model, coefficients = _fit(job, np.arange(job.table.rows), settings, params)
     return outcome.model_copy(update={"coefficients": coefficients}), model.to_bytes()
@@ -66,7 +67,21 @@ def _fit(
     ]
 
 
-def _score(job: Job, model: Model, test: Holdout, refitted: bool) -> Outcome:
+def _residuals(job: Job, settings: Settings, test: Holdout) -> Floats | None:
+    """The winner's errors on its validation rows, if the test rows are too few to show the rare large ones."""
+    if job.target.classes or max(len(test.rows), len(job.search_rows) / 4) > _FEW_TEST_ROWS:
+        return None
+    errors = []
+    for training, validation in job.folds:
+        encoded = encode(job, training, settings.recipe)
+        fitted = registry.family(settings.model).fit(encoded.data, settings.params, job.seed % 2**32, None)
+        errors.append(
+            fitted.predict(encoded.features.transform(job.table, validation)) - job.target.y[validation]
+        )
+    return np.concatenate(errors)
+
+
+def _score(job: Job, model: Model, test: Holdout, refitted: bool, residuals: Floats | None) -> Outcome:
     target, metric, y = job.target, job.target.metric, test.y
     predicted = model.predict_rows(test.table, test.rows)
     if not np.isfinite(predicted).all():
@@ -79,7 +94,7 @@ def _score(job: Job, model: Model, test: Holdout, refitted: bool) -> Outcome:
     suited = [other for other in METRICS.values() if other.problem == target.problem]
     scores = {other.name: other.measure(y, predicted, target.positive, weights) for other in suited}
     score, baseline = scores[metric.name], metric.measure(y, constant, target.positive)
-    low, high = uncertainty.interval(metric, score, y, test.clusters)
+    low, high = uncertainty.interval(metric, score, y, test.clusters, residuals)
     outcome = Outcome(
         value=score.value,
         low=min(low, score.value),

@@ -35,24 +35,29 @@ def beats(metric: Metric, model: Measured, baseline: Measured, y: Labels, cluste
     return gain > _t_quantile(clusters) * error + 1e-12 * abs(baseline.value)
 
 
-def interval(metric: Metric, score: Measured, y: Labels, clusters: Rows) -> tuple[float, float]:
-    """The 95% interval."""
+def interval(
+    metric: Metric, score: Measured, y: Labels, clusters: Rows, residuals: Floats | None = None
+) -> tuple[float, float]:
+    """The 95% interval. `residuals` on further unseen rows show large errors that the test rows may lack."""
     if metric.name == "r2":
-        low, high = _loss_interval(Measured(1 - score.value, -score.influence), clusters)
+        low, high = _loss_interval(Measured(1 - score.value, -score.influence), clusters, residuals, 2)
         return 1 - high, 1 - low
     if metric.name == "rmse":
-        low, high = _loss_interval(Measured(score.value**2, 2 * score.value * score.influence), clusters)
+        squared = Measured(score.value**2, 2 * score.value * score.influence)
+        low, high = _loss_interval(squared, clusters, residuals, 2)
         return math.sqrt(low), math.sqrt(high)
     if metric.direction == "maximize":
         return _share_interval(metric, score, y, clusters)
-    low, high = _loss_interval(score, clusters)
+    low, high = _loss_interval(score, clusters, residuals, 1)
     if metric.name == "log_loss":
         # A confident mistake may be too rare to have been met: up to 3 in n (the rule of three).
         high = max(high, score.value + 3 * math.log(4) / (int(clusters.max()) + 1))
     return low, high
 
 
-def _loss_interval(score: Measured, clusters: Rows) -> tuple[float, float]:
+def _loss_interval(
+    score: Measured, clusters: Rows, residuals: Floats | None, power: int
+) -> tuple[float, float]:
     """The studentized bootstrap, which suits skewed losses. Never narrower than Student's on a log scale."""
     error = standard_error(score.influence, clusters)
     if score.value <= 0 or error <= 1e-12 * score.value:
@@ -65,6 +70,11 @@ def _loss_interval(score: Measured, clusters: Rows) -> tuple[float, float]:
         studentized = drawn.mean(axis=1) * math.sqrt(len(sums)) / np.maximum(drawn.std(axis=1, ddof=1), 1e-9)
         below, above = np.quantile(studentized, [0.025, 0.975])
         low, high = min(low, score.value - above * error), max(high, score.value - max(below, -10) * error)
+    if residuals is not None and residuals.any():
+        # How far below its true value does the mean of this many such losses fall?
+        losses = np.abs(residuals / np.abs(residuals).max()) ** power
+        means = np.random.default_rng(0).choice(losses, (_RESAMPLES, len(clusters))).mean(axis=1)
+        high = max(high, score.value / max(np.quantile(means, 0.02) / losses.mean(), 0.02))
     return max(float(low), 0.0), float(high)
 
 
