@@ -18,10 +18,11 @@ _EDGE_SAMPLE = 200_000  # rows
 
 
 def space(shape: Shape) -> dict[str, Parameter]:
+    large = shape.rows >= 50_000
     return {
-        "trees": Int(10, 300 if shape.rows < 1000 else 1000, log=True),
+        "trees": Int(15, 300 if shape.rows < 3000 else 1000 if large else 600, log=True),
         "learning_rate": Float(0.02, 0.5, log=True),
-        "leaves": Int(2, int(np.clip(shape.rows // 25, 8, 256)), log=True),
+        "leaves": Int(2, int(np.clip(shape.rows // 25, 8, 256 if large else 96)), log=True),
         "min_leaf": Int(1, int(np.clip(shape.rows // 10, 2, 200)), log=True),
         "l2": Float(1e-3, 100, log=True),
         "feature_share": Float(0.1, 1.0),

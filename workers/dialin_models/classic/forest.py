@@ -15,7 +15,7 @@ CAPACITY = {"min_leaf": -1}
 
 def space(shape: Shape) -> dict[str, Parameter]:
     return {
-        "trees": Int(30, 300, log=True),
+        "trees": Int(30, 300 if shape.rows < 5000 else 100, log=True),
         "splits": Choice(values=["best", "random"]),
         "feature_share": Float(min(0.1, shape.features**-0.5), 1.0 if shape.features < 200 else 0.3),
         "min_leaf": Int(1, int(np.clip(shape.rows // 20, 2, 30)), log=True),

@@ -51,7 +51,7 @@ def suitable_models(job: Job) -> list[str]:
     trees = max(shape.classes, 2) - 1
     suits = {
         "boosting": rows >= 50 and width * trees <= 20 * max(rows, 100) and trees <= 30,
-        "forest": 20 <= rows <= 50_000,
+        "forest": 20 <= rows <= 20_000,
         "svm": rows <= 5000 and trees <= 30,
         "elasticnet": not shape.classes and (rows < 50 * width or rows < 1000),
         "knn": 20 <= rows <= 10_000,
