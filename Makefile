@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.txt --editable
 
-.PHONY: install demo test lint lock up down
+.PHONY: install demo test docs lint lock up down
 
 install: $(VENV)/.base
 
@@ -13,7 +13,10 @@ demo: $(VENV)/.base
 	DIALIN_HOME=build/demo $(BIN)/dialin tune build/demo/tumours.csv --target diagnosis --time 15 --out build/demo/tumours.dialin
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 4 --dist worksteal  # more than two, since many tests wait for a lease or an outage
+
+docs: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses 2 -m docs
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

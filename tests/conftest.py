@@ -1,5 +1,7 @@
 import os
+import shutil
 import subprocess
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -8,6 +10,13 @@ import pytest
 
 from tests.support.postgres import Postgres, binaries
 from tests.support.processes import DIALIN, Api, Server, environment
+
+
+def pytest_configure():
+    """Keep scratch files in memory where there is room: the tests sync the disk thousands of times."""
+    memory = Path("/dev/shm")
+    if "TMPDIR" not in os.environ and os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 2**32:
+        os.environ["TMPDIR"] = tempfile.tempdir = str(memory)
 
 
 @pytest.fixture(scope="session")

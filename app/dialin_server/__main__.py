@@ -3,6 +3,7 @@
 It reads its token from standard input, and writes one line of JSON: `{}` once it serves, or an error.
 """
 
+import gc
 import json
 import logging
 import os
@@ -17,6 +18,7 @@ from dialin.processes import when_orphaned
 def main() -> None:
     when_orphaned(int(sys.argv[2]), lambda: os.kill(os.getpid(), signal.SIGTERM))
     token = sys.stdin.readline().strip()
+    gc.disable()  # until it serves: imports make no garbage, and looking for some slows them by a fifth
 
     from dialin_server.logs import log_as_json
     from dialin_server.serving import serve

@@ -1,5 +1,6 @@
 """Runs the application on a socket until it is told to stop."""
 
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -60,6 +61,8 @@ def serve(
             signal.SIGTERM,
         ):  # uvicorn hands the signal back to this when it is done
             signal.signal(number, server.handle_exit)
+        gc.freeze()  # the collector need never look through the libraries again
+        gc.enable()
         on_ready(hub.access)
         server.run([listener])
 

@@ -37,7 +37,9 @@ def tune(
     strategy: Annotated[str | None, Option(help="auto, gp, tpe, anneal, random or grid.")] = None,
     trials: Annotated[int | None, Option(help="[default: 100, unless --time is given]")] = None,
     time: Annotated[float | None, Option(metavar="SECONDS", help="Start no trial after this.")] = None,
-    workers: Annotated[int | None, Option(help="[default: one for each core]")] = None,
+    workers: Annotated[
+        int | None, Option(help="0 leaves it to a server's. [default: one for each core]")
+    ] = None,
     seed: int | None = None,
     out: Annotated[Path | None, Option(metavar="MODEL", help="[default: STUDY.dialin]")] = None,
     as_json: shared.AsJson = False,

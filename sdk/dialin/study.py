@@ -185,12 +185,15 @@ class Study:
     def run_on(
         self, runners: Sequence[Runner], progress: bool | None = None, kind: Kind | None = None
     ) -> None:
-        """What `optimize` and `work` do, on runners that are already started."""
+        """What `optimize` and `work` do, on runners that are already started. With none, it waits for others."""
         if kind is None and self.info.message:
             with suppress(Forbidden):  # a worker's token cannot
                 self.retry()  # the code has probably been mended since everything failed
         with progress_bar(lambda: self._call("GET", "", StudyInfo, seconds=0), progress):
-            loop.run(loop.Feed(self.client.holder, self.name, kind), runners)
+            if runners:
+                loop.run(loop.Feed(self.client.holder, self.name, kind), runners)
+            while not runners and self.info.state in ("running", "paused"):
+                time.sleep(0.5)
         info = self.info
         if info.reason == "failing":
             raise StudyFailed(f"All {info.counts.failed} trials of {self.name!r} failed. {info.message}")

@@ -41,8 +41,13 @@ class Transport:
         if not self._token and self.url.host in LOOPBACK:
             self.url = self.url.copy_with(host="127.0.0.1") if self.url.host == "localhost" else self.url
             self._reachable = self._take_local_token
+        self._base = str(self.url).rstrip("/")
         self._answered = False
         self._connect()
+
+    @property
+    def is_private(self) -> bool:
+        return self._private is not None
 
     def _connect(self) -> None:
         self._pid = os.getpid()
@@ -143,7 +148,7 @@ class Transport:
             headers["Authorization"] = f"Bearer {self._token}"
         params = query and {key: value for key, value in query.items() if value is not None}
         waits = {"timeout": {"connect": 5.0, "read": timeout, "write": timeout, "pool": None}}
-        url = self.url.copy_with(path=self.url.path.rstrip("/") + path)
+        url = self._base + path
         return httpx2.Request(method, url, params=params, headers=headers, content=content, extensions=waits)
 
     @contextmanager

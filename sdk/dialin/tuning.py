@@ -5,12 +5,12 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from dialin.client import Client, shared_client
-from dialin.errors import Conflict, StudyFailed
+from dialin.errors import Conflict, InvalidRequest, StudyFailed
 from dialin.processes import cores, quiet_interrupts
 from dialin.running.runners import runners_for
 from dialin.study import TASK_OBJECTIVE, FilePath, Study
@@ -52,8 +52,11 @@ def tune(
     """
     client, reading = client or shared_client(), reading or {}
     models = spec.pop("model", models)
+    if workers == 0 and client.transport.is_private:
+        raise InvalidRequest("With no workers here, the trials are left to a server's workers: give its URL.")
     # The workers load their libraries while the server starts and reads the data.
-    with quiet_interrupts(), runners_for(TASK_OBJECTIVE, cores() if workers is None else workers) as runners:
+    starting = nullcontext(()) if workers == 0 else runners_for(TASK_OBJECTIVE, workers or cores())
+    with quiet_interrupts(), starting as runners:
         split = {"group": group, "time": time_column, "test_share": test_share, "folds": folds}
         split["test_dataset"] = None if test is None else client.upload(test, **reading).id
         task = {

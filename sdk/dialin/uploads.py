@@ -37,7 +37,13 @@ def _write_zip(folder: Path, target: Path) -> None:
     with zipfile.ZipFile(target, "w") as archive:
         for file in sorted(folder.rglob("*")):
             inside = file.relative_to(folder)
-            if file.is_file() and not any(part.startswith(".") for part in inside.parts):
+            if any(part.startswith(".") for part in inside.parts):
+                continue
+            if file.is_symlink() and (file.is_dir() or not file.resolve().is_relative_to(folder.resolve())):
+                raise InvalidData(
+                    f"{file} is a link to a folder, or out of {folder}. Copy what it links to instead."
+                )
+            if file.is_file():
                 archive.writestr(zipfile.ZipInfo(inside.as_posix()), file.read_bytes())
 
 

@@ -78,7 +78,8 @@ def test_arguments_follow_the_documented_rules():
 
 def test_a_pattern_reads_reports_and_pruning_ends_the_process_group(cli, client, name, spec, tmp_path):
     file = spec(
-        "{space: {x: {type: int, low: 1, high: 99}}, strategy: random, pruner: median, max_trials: 12, max_steps: 3, seed: 0}"
+        "{space: {x: {type: int, low: 1, high: 99}}, strategy: random, pruner: median, "
+        "max_trials: 12, max_steps: 3, seed: 0}"
     )
     script = "sleep 600 & echo $! >> sleepers; for i in 1 2 3; do echo epoch $i loss {x}.$((9 - i)) >&2; done"
     cli("run", file, "--pattern", r"epoch (?P<step>\d+) loss (\S+)", "--", "sh", "-c", script)
@@ -90,7 +91,8 @@ def test_a_pattern_reads_reports_and_pruning_ends_the_process_group(cli, client,
 
 def test_a_time_limit_and_an_exit_status_fail_the_trial_and_keep_its_output(cli, client, name, spec):
     file = spec("{space: {x: {type: int, low: 0, high: 2}}, strategy: grid}")
-    script = r"printf 'at {x} \377\n'; case {x} in 0) sleep 600;; 1) echo dialin: value=0; exit 3;; esac; echo dialin: value=1"
+    script = r"printf 'at {x} \377\n'; case {x} in 0) sleep 600;; 1) echo dialin: value=0; exit 3;; esac; "
+    script += "echo dialin: value=1"
     cli("run", file, "--time-limit", 2, "--workers", 2, "--", "sh", "-c", script)
     study = client.get_study(name)
     trials = {trial.params["x"]: study.trial(trial.number) for trial in study.trials()}

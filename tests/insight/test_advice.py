@@ -103,15 +103,14 @@ def test_failures_are_located_unless_they_are_random(study_of):
 def test_more_trials_are_discouraged_only_on_a_plateau(study_of):
     assert advice(study_of(bowl, trials=70, strategy="auto")).keys() == {"plateau"}
     assert "plateau" not in advice(study_of(bowl, trials=30))
-    assert "improving" in advice(
-        study_of(
-            lambda x, y, z: x,
-            {**UNIT, "x": Float(-1, 0, points=30), "y": Choice([0]), "z": Choice([0])},
-            25,
-            "grid",
-            direction="maximize",
-        )
-    )
+
+
+def test_a_search_that_ended_while_improving_is_told_to_go_on(client, name):
+    for suffix, order in (("rising", 1), ("falling", -1)):
+        study = client.create_study(name + suffix, {"x": Float(0, 30)})
+        study.add_trials({"params": {"x": x}, "value": -x} for x in range(30)[::order])
+        study.stop()
+        assert ("improving" in advice(study)) == (order == 1)
 
 
 def test_unmet_constraints_are_named(study_of):
@@ -151,4 +150,4 @@ def test_a_models_fit_is_diagnosed(client, tmp_path, rows, target, expected):
     found = advice(study)
     assert found.keys() - {"refitted"} - ({"nothing_learned"} if rows == 50 else set()) == expected
     if "overfitting" in found:
-        assert "raise ridge.lambda" in found["overfitting"].text
+        assert "raise lambda" in found["overfitting"].text

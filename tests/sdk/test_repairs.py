@@ -22,7 +22,7 @@ def test_four_clients_queue_the_same_point_of_a_grid(server, name):
             return study.trials()
 
     with ThreadPoolExecutor(4) as pool:
-        trials = list(pool.map(work, range(4)))[0]
+        *_, trials = pool.map(work, range(4))
     assert len(trials) == 4
     assert repr(trials[0].params) == "{'a': 1, 'b': 'q'}"
 

@@ -20,8 +20,12 @@ async def _ask(hub: Hub, name: str, body: Ask, request: Request) -> Assignments:
 @router.post(f"{TRIAL}/tell")
 async def tell(name: PathName, number: PathNumber, body: Tell, hub: Shared, request: Request) -> Told:
     """Record a trial's `value` or `error`. The first value told wins; telling it again succeeds."""
-    trial = await hub.run(telling.tell, hub.service, name, number, body)
-    return Told(**views.trial_fields(trial), next=body.ask and await _ask(hub, name, body.ask, request))
+    # With an ask, one sync of the disk serves both writes, still before the answer leaves.
+    trial = await hub.run(telling.tell, hub.service, name, number, body, body.ask is None)
+    following = body.ask and await _ask(hub, name, body.ask, request)
+    if following and not following.trials:
+        await hub.run(hub.service.sync)
+    return Told(**views.trial_fields(trial), next=following)
 
 
 @router.post("/studies/{name}/ask")

@@ -119,7 +119,11 @@ def _well_tried(sample: Sample, j: int) -> bool:
     column, axis = sample.points[:, j][~np.isnan(sample.points[:, j])], sample.cube.axes[j]
     stretches = min(axis.size or 3, 3) if axis.ordered else axis.size or 1
     counts = np.histogram(column, stretches, range=(0, 1))[0]
-    return len(column) >= max(ENOUGH_TRIALS, 4 * sample.cube.company[j]) and bool(counts.min() >= 2)
+    return (
+        axis.size != 1
+        and len(column) >= max(ENOUGH_TRIALS, 4 * sample.cube.company[j])
+        and bool(counts.min() >= 2)
+    )
 
 
 def _edges(sample: Sample, importance: dict[str, float]) -> Iterator[Advice]:
@@ -154,7 +158,7 @@ def _prospects(sample: Sample, model: Surface | None) -> Iterator[Advice]:
     """Further gain is about the size of the recent gains, and of the gaps between the leaders."""
     info = sample.info
     losses = np.array([trial.loss for trial in sample.complete if trial.loss is not None])
-    if len(losses) < LEADERS or info.counts.finished < ENOUGH_TRIALS or info.best is None:
+    if len(losses) < LEADERS or len(sample.scored) < ENOUGH_TRIALS or info.best is None:
         return
     noise = info.best.metrics.get("std_error", 0.0) if info.task else _noise(model)
     small = max(noise, 0.002 * (np.quantile(losses, 0.9) - losses[0]))

@@ -60,7 +60,7 @@ class Sample:
         Without the pruned ones, a parameter whose bad values are always pruned would seem not to matter.
         """
         found = {trial.number: trial.value for trial in self.complete if trial.value is not None}
-        still_to_go = defaultdict(list)  # by step, among complete trials
+        still_to_go: dict[int | None, list[float]] = defaultdict(list)  # by step, among complete trials
         for number in self.curves.keys() & found.keys():
             for report in self.curves[number]:
                 if report.value is not None:

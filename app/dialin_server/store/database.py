@@ -15,16 +15,16 @@ from dialin.errors import Conflict, DialinError, InvalidRequest, StorageFull, Un
 __all__ = ["Connection", "Database"]
 
 SETTINGS = {
-    # FULL syncs the log at each commit, which is what makes an acknowledged result survive a power cut.
-    "sqlite": ["PRAGMA synchronous = FULL", "PRAGMA foreign_keys = ON", "PRAGMA fullfsync = ON"],
+    "sqlite": ["PRAGMA foreign_keys = ON", "PRAGMA fullfsync = ON", "PRAGMA wal_autocheckpoint = 4000"],
     # A frozen replica must not keep a study locked.
-    "postgresql": ["SET synchronous_commit = on", "SET idle_in_transaction_session_timeout = '30s'"],
+    "postgresql": ["SET idle_in_transaction_session_timeout = '30s'", "SET synchronous_commit = on"],
 }
 DRIVER_OPTIONS: dict[str, dict[str, Any]] = {
     "sqlite": {"timeout": 60},
     "postgresql": {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000},
 }
 DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE, "53100")
+SQLITE_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL)
 
 
 def database_url(text: str) -> URL:
@@ -83,9 +83,16 @@ class Database:
             raise translated from None
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """One transaction, durable when the block ends. The pool rolls back whatever is left open."""
+    def write(self, *, synced: bool = True) -> Iterator[Connection]:
+        """One transaction, durable when the block ends. The pool rolls back whatever is left open.
+
+        On SQLite, one that is not `synced` becomes durable with the next that is: only a power cut can lose
+        it, and that ends this server too. PostgreSQL could restart in between, so it always syncs.
+        """
         with self._one_writer, self.read() as db:
+            if self.file and db.info.get("synced") != synced:
+                db.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+                db.info["synced"] = synced
             db.exec_driver_sql("BEGIN IMMEDIATE" if self.file else "BEGIN")
             yield db
             db.exec_driver_sql("COMMIT")
@@ -111,10 +118,10 @@ class Database:
                 f"The database cannot write ({reason}): its disk is full. Nothing stored is harmed. "
                 "Free some space and try again."
             )
-        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-            return DialinError(f"{self.file} cannot be read as a database: {reason}.")
         if isinstance(error, exc.IntegrityError):
             return Conflict(f"Another request got there first ({reason}).")
+        if isinstance(code, int) and code & 0xFF not in SQLITE_PASSING:  # waiting would not mend it
+            return DialinError(f"{self.file} cannot be used as Dialin's database: {reason}.")
         gone = getattr(error, "connection_invalidated", False)
         if gone or isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError):
             return Unavailable(f"The database {self} is not available: {reason}")

@@ -30,15 +30,16 @@ class Suggestions:
 
 
 def ask(service: Service, name: str, request: Ask) -> Assignments:
+    """An answer with trials always follows a synced write."""
     caught_up = False
     while True:
         with service.reading(name) as (db, seen):
             loaded = service.cache.load(db, seen)
             late = leases.overdue(seen) and not caught_up
             wanted = 0 if late else _new_trials_wanted(seen, request)
-            if not (late or wanted or lifecycle.waiting(seen, _kinds(seen, request))):
-                held = attempts.from_request(db, seen, request.request_id) if request.request_id else []
-                return _answer(loaded.spec, seen, held, request)
+            idle = not (late or wanted or lifecycle.waiting(seen, _kinds(seen, request)))
+            if idle and not (request.request_id and attempts.from_request(db, seen, request.request_id)):
+                return _answer(loaded.spec, seen, [], request)
             suggestions = Suggestions(seen.memo)
             if wanted:
                 with loaded.lock:
@@ -111,6 +112,7 @@ def _hand_out(change: Change, request: Ask, seen: StudyRow, suggestions: Suggest
     if request.request_id and (held := attempts.from_request(db, study, request.request_id)):
         for pair in held:
             leases.renew(change, *pair)
+        change.touch()
         return held
     if study.reason is None and lifecycle.out_of_time(study):
         change.touch()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from dialin_server.store import studies
+from dialin_server.store import presence, studies
 from dialin_server.store.blobs import Blobs
 from dialin_server.store.database import Connection, Database
 from dialin_server.store.rows import StudyRow
@@ -26,9 +26,9 @@ class Service:
             yield db, studies.get(db, name)
 
     @contextmanager
-    def changing(self, name: str) -> Iterator[Change]:
+    def changing(self, name: str, *, synced: bool = True) -> Iterator[Change]:
         """Lock the study, and commit when the block ends. An error leaves nothing changed."""
-        with self.database.write() as db:
+        with self.database.write(synced=synced) as db:
             study = studies.get(db, name, lock=True)
             before = _prospects(study)
             change = Change(db, study, self.cache.load(db, study).spec)
@@ -36,6 +36,12 @@ class Service:
             commit(change)
         if _prospects(study) != before:
             self.announce()
+
+    def sync(self) -> None:
+        """Make the writes that were not synced durable. Any synced write does that."""
+        if self.database.file:
+            with self.database.write() as db:
+                presence.beat(db)
 
 
 def commit(change: Change) -> None:

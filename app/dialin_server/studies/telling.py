@@ -13,8 +13,8 @@ from dialin_server.studies.service import Service
 MODEL_FILE = "model"
 
 
-def tell(service: Service, name: str, number: int, request: Tell) -> TrialRow:
-    with service.changing(name) as change:
+def tell(service: Service, name: str, number: int, request: Tell, synced: bool = True) -> TrialRow:
+    with service.changing(name, synced=synced) as change:
         trial, attempt = attempts.leased(change.db, change.study, number, request.lease)
         if not _counts(change, trial, attempt, request):
             if request.output and trial.attempt == attempt.attempt and trial.output is None:

@@ -42,7 +42,7 @@ def open_service(database_url: str, files_url: str) -> Iterator[Service]:
 
 def one_round(service: Service) -> None:
     seen, service.idle_workers = service.idle_workers, set()
-    with service.database.write() as db:
+    with service.database.write(synced=False) as db:
         presence.beat(db)
         if seen:
             presence.see_workers(db, seen)

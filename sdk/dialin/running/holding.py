@@ -2,10 +2,10 @@
 
 import math
 import os
+import secrets
 import socket
 import threading
 import time
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -146,7 +146,9 @@ class Holder:
 
     def new_ask(self, wait_seconds: float = 0, kind: Kind | None = None, count: int = 1) -> Ask:
         worker = f"{socket.gethostname()}:{os.getpid()}"
-        request_id = uuid.uuid4().hex
+        request_id = (
+            f"{time.time_ns():x}-{secrets.token_hex(8)}"  # rising ids keep the server's index compact
+        )
         return Ask(
             count=count,
             lease_seconds=LEASE_SECONDS,

@@ -92,4 +92,4 @@ def _from_values(values: list[Any]) -> tuple[BaseParameter, Decode]:
             return Ordinal(sorted(distinct)), _same
         return Choice(distinct), _same
     labels = {f"{index}: {value!r:.100}": value for index, value in enumerate(values)}
-    return Choice(labels), labels.__getitem__
+    return Choice(list(labels)), labels.__getitem__

@@ -30,7 +30,7 @@ export async function attempt(control, work) {
     notify(error.message);
   } finally {
     control.disabled = false;
-    if (focused) document.getElementById(control.id)?.focus();
+    if (focused && document.activeElement === document.body) document.getElementById(control.id)?.focus();
   }
 }
 
