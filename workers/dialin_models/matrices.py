@@ -41,7 +41,7 @@ def row_blocks(rows: int, width: int, cells: int = 1_000_000) -> Iterator[slice]
 
 
 def centred_gram(x: Floats, mean: Floats, weights: Floats | None = None) -> Floats:
-    """Σᵢ wᵢ (xᵢ − mean)(xᵢ − mean)ᵀ in float64, without a centred copy of x."""
+    """Σᵢ wᵢ (xᵢ − mean)(xᵢ − mean)ᵀ in the precision of `mean`, without a centred copy of x."""
     gram = np.zeros((x.shape[1],) * 2)
     for rows in row_blocks(len(x), x.shape[1], max(100_000, 4 * gram.size)):
         block = x[rows] - mean

@@ -89,7 +89,7 @@ class Categories:
         own = [f"{column}={level or '(gap)'}" for level in self.levels[: self.own]]
         return own + [f"{column} (mean target)"] * self.means.shape[1]
 
-    def write(self, column: Column, rows: Rows | slice, out: NDArray[Any]) -> None:
+    def write(self, column: Column, rows: Rows, out: NDArray[Any]) -> None:
         """`out` is (width, rows)."""
         cells = column.values[rows] + 1
         places, spelled = np.zeros(len(column.levels) + 1, np.intp), ("", *column.levels)

@@ -36,11 +36,13 @@ def calendar_parts(seconds: Floats) -> dict[str, Floats]:
     }
 
 
-def _blocks(columns: Sequence[Floats], rows: Rows | slice, count: int) -> Iterator[tuple[slice, Floats]]:
+def _blocks(columns: Sequence[Floats], rows: Rows) -> Iterator[tuple[slice, Floats]]:
     """Copies of some columns at a time, each (columns, rows)."""
-    step = max(1, _BLOCK_CELLS // max(count, 1))
+    step = max(1, _BLOCK_CELLS // max(len(rows), 1))
     for start in range(0, len(columns), step):
-        block = np.array([cells[rows] for cells in columns[start : start + step]], np.float64)
+        block = np.empty((min(step, len(columns) - start), len(rows)))
+        for cells, into in zip(columns[start : start + step], block, strict=True):
+            cells.take(rows, out=into, mode="clip")  # the default mode would copy twice
         yield slice(start, start + len(block)), block
 
 
@@ -60,7 +62,7 @@ class Numbers:
     def fit(cls, columns: Sequence[Floats], rows: Rows, scaling: str) -> "Numbers":
         mean, spread, gappy = np.zeros(len(columns)), np.zeros(len(columns)), np.zeros(len(columns), bool)
         knots = np.zeros((2, len(columns), _KNOTS * (scaling == "rank")))
-        for place, block in _blocks(columns, rows, len(rows)):
+        for place, block in _blocks(columns, rows):
             mean[place] = block.mean(axis=1)
             gappy[place] = np.isnan(mean[place])
             if gappy[place].any():
@@ -84,9 +86,9 @@ class Numbers:
     def width(self) -> int:
         return len(self.fill) + len(self.flagged)
 
-    def write(self, columns: Sequence[Floats], rows: Rows | slice, out: NDArray[Any]) -> None:
+    def write(self, columns: Sequence[Floats], rows: Rows, out: NDArray[Any]) -> None:
         """`out` is (width, rows)."""
-        for place, block in _blocks(columns, rows, out.shape[1]):
+        for place, block in _blocks(columns, rows):
             if np.isnan(block.sum()):
                 np.copyto(block, self.fill[place, None], where=np.isnan(block))
             if self.knots.size:

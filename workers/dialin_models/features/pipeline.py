@@ -16,7 +16,7 @@ from dialin_models.matrices import is_sparse, side_by_side, stacked
 from dialin_models.protocols import Encoding, Floats, Matrix, Sources, State
 from dialin_models.table import Rows, Table
 
-SINGLE_PRECISION_CELLS = 10_000_000  # a larger matrix is held as float32
+SINGLE_PRECISION_CELLS = 1_000_000  # a larger matrix is held as float32, since reading it is most of a fit
 _DENSE_WORDS = 200  # of sparse features, how many go to a model that needs them dense
 
 
@@ -85,8 +85,9 @@ class Features:
         }
         categories = {name: found for name, (found, _) in fitted.items()}
         width = numbers.width + sum(found.width for found in categories.values())
-        features = cls(used, date_parts, numbers, categories, {}, width * len(rows) > SINGLE_PRECISION_CELLS)
-        plain = features._plain(table, rows, len(rows), {name: means for name, (_, means) in fitted.items()})
+        single = width * len(rows) > SINGLE_PRECISION_CELLS and recipe.scaling != "none"
+        features = cls(used, date_parts, numbers, categories, {}, single)
+        plain = features._plain(table, rows, {name: means for name, (_, means) in fitted.items()})
         x = features._fit_encodings(plain, data, recipe, sources, rng)
         return features, features._fit_steps(x, np.resize(data.y, x.shape[0]), data.classes, recipe, width)
 
@@ -121,12 +122,10 @@ class Features:
             x = then(Selection.fit(x, y, classes, plain_width + _DENSE_WORDS, plain_width, True))
         return x if recipe.pca is None else then(Components.fit(x, recipe.pca))
 
-    def _plain(
-        self, table: Table, rows: Rows | slice, count: int, means: Mapping[str, Floats] | None = None
-    ) -> Floats:
+    def _plain(self, table: Table, rows: Rows, means: Mapping[str, Floats] | None = None) -> Floats:
         """The numbers, dates and categories. `means` stands in for the categories' own on training rows."""
         width = self.numbers.width + sum(found.width for found in self.categories.values())
-        out = np.empty((width, count), np.float32 if self.single_precision else np.float64)
+        out = np.empty((width, len(rows)), np.float32 if self.single_precision else np.float64)
         end = self.numbers.width
         self.numbers.write(_number_cells(table, self.roles, self.date_parts), rows, out[:end])
         for name, found in self.categories.items():
@@ -136,12 +135,11 @@ class Features:
                 out[start + found.own : end] = means[name].T
         return out.T
 
-    def transform(self, table: Table, rows: Rows | slice) -> Matrix:
-        count = len(range(table.rows)[rows]) if isinstance(rows, slice) else len(rows)
+    def transform(self, table: Table, rows: Rows) -> Matrix:
         encoded = [
             encoding.transform(table.columns[name].take(rows)) for name, encoding in self.encodings.items()
         ]
-        x = side_by_side([self._plain(table, rows, count), *encoded])
+        x = side_by_side([self._plain(table, rows), *encoded])
         for step in self.steps:
             x = step.apply(x)
         return x

@@ -125,12 +125,14 @@ class Problem:
 
     def _measure_curvature(self) -> None:
         """Factorizes Σᵢ wᵢ xᵢxᵢᵀ about the weighted mean, where wᵢ is the mean of p(1 − p) over classes."""
-        size = np.abs(self.errors)
+        x, size = self.design.x, np.abs(self.errors)
         weights = np.maximum((size * (1 - size)).mean(axis=1), 1e-8)
         shift = self.design.transposed_times(weights) / weights.sum()
-        values, vectors = np.linalg.eigh(centred_gram(self.design.x, self.design.mean + shift, weights))
+        values, vectors = np.linalg.eigh(
+            centred_gram(x, (self.design.mean + shift).astype(x.dtype), weights.astype(x.dtype))
+        )
         self.curvature = (
-            np.maximum(values, 1e-12 * abs(values[-1]) + 1e-300),
+            np.maximum(values, 10 * np.finfo(x.dtype).eps * abs(values[-1]) + 1e-300),
             vectors,
             shift,
             float(weights.sum()),
