@@ -88,7 +88,7 @@ def test_the_expected_gain_of_a_sure_result_is_the_area_that_it_adds():
     beyond = (Undominated(front, front, np.random.default_rng(seed)).probes() for seed in range(30))
     sure = [(np.array([0.8, 1 + MARGIN]), np.full(2, 1e-3))] * 2
     gains = np.mean([np.exp(log_expected_gain(*probes, sure)) for probes in beyond], axis=0)
-    assert gains == pytest.approx([0.2 * 0.2, 0], abs=0.008)
+    assert gains == pytest.approx([0.2 * 0.2, 0], abs=0.012)  # five steps along each ray
 
 
 @pytest.mark.parametrize("objectives", [1, 2, 3, 5])

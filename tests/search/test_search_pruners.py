@@ -172,3 +172,18 @@ def test_with_two_objectives_auto_prunes_dominated_trials_and_keeps_the_cheap_en
     trials = [train(run, falling, lambda p: (final(p), p["x"])) for _ in range(60)]
     assert len(pruned(trials)) >= 10
     assert min(trials, key=lambda trial: trial.params["x"]).status == "complete"
+
+
+@every_pruner
+def test_nothing_is_pruned_where_complete_trials_end_short_of_max_steps(pruner):
+    run = Run(SPACE, "random", pruner=pruner, max_steps=100)
+    trials = [train(run, lambda p: [(0, 1, 9.0), (0, 16, final(p))]) for _ in range(20)]
+    assert not pruned(trials)
+
+
+@every_pruner
+def test_a_void_trial_no_longer_prunes_others(pruner):
+    run = Run(SPACE, "random", pruner=pruner)
+    for trial in [train(run, lambda _: [(0, s, 0.0) for s in range(1, STEPS + 1)]) for _ in range(8)]:
+        run.put(Record(trial.number, trial.params, "void", curve=trial.curve))
+    assert train(run, falling).status == "complete"

@@ -14,7 +14,7 @@ from dialin_server.search.records import Memo
 from dialin_server.search.rules import Rules
 from dialin_server.search.warm_start import WarmStart
 
-START, WARM_START = 5, 2  # trials before the first model
+START, WARM_START = 4, 2  # trials before the first model
 LONGEST_START = 10  # a space with more branches gets a trial for each, up to this
 RUNNING = 96  # the latest running trials, from which a proposal keeps away
 LEADERS = 6

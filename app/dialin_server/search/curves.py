@@ -14,7 +14,9 @@ from dialin_server.search.warping import bounded
 Place = tuple[int, int]  # (fold, step)
 
 REFERENCES = 5  # the first complete trials, whose reports show where later ones will come
+ENDINGS = 128  # the latest complete trials, at whose last steps nothing is pruned
 MOST_RUNGS = 12
+MOST_FOLDS = 32  # in one mean
 CONTROLS, RAMP = 0.3, 40  # the share of control trials, and the trials over which it rises to that
 CONTROLS_IF_CROSSING = 0.85
 CACHED = 4096
@@ -35,7 +37,7 @@ def value_at(record: Record, place: Place) -> float | None:
         share = (step - before) / (after - before)
         value = share * value + (1 - share) * previous
     values = [value]
-    while (index := bisect_left(curve, (fold,)) - 1) >= 0:
+    while len(values) < MOST_FOLDS and (index := bisect_left(curve, (fold,)) - 1) >= 0:
         fold, _, value = curve[index]
         values.append(value)
     return sum(value / len(values) for value in values)
@@ -70,6 +72,10 @@ class Curves:
         reference = self.reference()
         return reference is not None and place >= reference.curve[-1][:2]
 
+    def may_be_over(self, place: Place) -> bool:
+        """Whether a complete trial made its last report here."""
+        return any(self.history.records[n].curve[-1][:2] == place for n in self.history.curved[-ENDINGS:])
+
     def is_control(self, number: int) -> bool:
         """Whether a trial is proposed and run as if nothing were pruned early.
 
@@ -92,12 +98,14 @@ class Curves:
 
     def ladder(self) -> Ladder:
         reference = self.reference()
-        if reference is not None and reference is not self._reference:
-            ladder = self._task_ladder() if self._fold_steps else self._ladder_of(reference)
+        if reference is not self._reference:
+            ladder = Ladder((), ())
+            if reference is not None:
+                ladder = self._task_ladder() if self._fold_steps else self._ladder_of(reference)
             if ladder != self._ladder:
                 self._rows.clear()
             self._ladder, self._reference = ladder, reference
-        return self._ladder if reference else Ladder((), ())
+        return self._ladder
 
     def table(self, numbers: list[int]) -> Floats:
         """(trials, rungs) values, NaN where a trial did not report."""

@@ -25,7 +25,8 @@ from dialin_server.search.warm_start import WarmStart
 
 DRAWS = 32  # random points tried before the space is swept for what is left
 DRAWS_UNDER_RULES = 512
-MOST_REFUSED = 200_000  # combinations in a row that break a rule, after which a sweep gives up
+MOST_REFUSED = 100_000  # combinations in a row that break a rule, after which a sweep gives up
+REFUSED_AT_CREATION = 2_000
 
 
 class Search:
@@ -45,8 +46,8 @@ class Search:
             self._strategy = Hyperopt(self._history, anneal=spec.strategy == "anneal")
         elif spec.strategy in ("auto", "gp"):
             self._strategy = Bayesian(curves, self._rules, WarmStart(self._cube, earlier))
-        if (spec.rules or self._is_grid) and not any(self._unguided(np.random.default_rng(0), {})):
-            raise InvalidSpace("rules: found no configuration that obeys them all. Loosen a rule or a range.")
+        if spec.rules or self._is_grid:
+            self._check_searchable()
 
     def record(self, record: Record) -> None:
         """Insert a trial, or replace the one with its number."""
@@ -72,6 +73,15 @@ class Search:
     def judge(self, number: int) -> Judgement:
         """Whether a running trial should stop, given its reports so far."""
         return self._pruner.judge(number)
+
+    def _check_searchable(self) -> None:
+        drawn = self._fresh(self._draws(np.random.default_rng(0)))
+        if not any(chain(drawn, self._sweep({}, patience=REFUSED_AT_CREATION))):
+            raise InvalidSpace("rules: found no configuration that obeys them all. Loosen a rule or a range.")
+        if self._is_grid and not any(self._sweep({})):
+            raise InvalidSpace(
+                "rules: found no point of the grid that obeys them all. Raise points or set a step."
+            )
 
     def _is_open(self, values: Params) -> bool:
         params = self._cube.select(values)
@@ -99,14 +109,14 @@ class Search:
     def _grid(self) -> Grid:
         return Grid(self._cube, coarse=self._is_grid)
 
-    def _sweep(self, memo: Memo) -> Iterator[Params]:
+    def _sweep(self, memo: Memo, patience: int = MOST_REFUSED) -> Iterator[Params]:
         """The free combinations in the grid's order. The memo says how far all were taken."""
         reached, voids = memo.get("swept", (0, 0))
         refused = 0
         for position, values in self._grid.walk(reached if voids == self._history.voids else 0):
             params = self._cube.select(values)
             refused = 0 if self._rules.allow(params) else refused + 1
-            if refused > MOST_REFUSED:
+            if refused > patience:
                 return
             if not refused and not self._history.has(params):
                 memo["swept"] = [position, self._history.voids]

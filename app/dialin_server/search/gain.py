@@ -14,6 +14,7 @@ from dialin_server.search.models import Models
 from dialin_server.search.pareto import pareto_mask
 from dialin_server.search.warping import Warp
 
+YOUNG, OPTIMISM = 40, 1.9  # for so many trials, a result is hoped to be so many deviations better
 DOUBT = 2.5  # forecasts err together, so each counts for less than its variance says
 
 
@@ -52,12 +53,16 @@ class Improvement:
         objective = Objective(0, evidence, models, running, wary)
         fitted = np.full(len(evidence.points), np.inf)
         fitted[evidence.scored] = objective.model.fitted
-        self._model = objective.model
+        self._model, self._young = objective.model, len(evidence.points) < YOUNG
         self._best = np.append(fitted[evidence.feasible], objective.of_running[counting]).min()
         self.ranking: Indices = np.lexsort((fitted, evidence.violation, ~evidence.scored))
 
     def __call__(self, rows: Rows) -> Floats:
         mean, deviation = self._model.predict(rows)
+        if (
+            self._young
+        ):  # a young model is too sure of itself for plain expected improvement to explore enough
+            mean, deviation = mean - OPTIMISM * deviation, 0.15 * deviation
         return normal.log_expected_improvement(self._best - mean, deviation)
 
 

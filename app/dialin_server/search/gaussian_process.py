@@ -15,7 +15,7 @@ from dialin_server.search.axes import Floats
 from dialin_server.search.features import Features, Rows
 
 # Log-normal priors, as (median, standard deviation of the logarithm).
-LENGTHSCALE = 0.35, 0.8  # times the root of the number of active parameters; twice that for a choice
+LENGTHSCALE = 0.4, 0.7  # times the root of the number of active parameters; twice that for a choice
 AMPLITUDE = 0.5, 0.5  # a and b
 NOISE = 0.004, 2.0
 ROUGHNESS = 1.0, 0.6  # the noise of the roughest target, on top of NOISE

@@ -41,11 +41,9 @@ class Pruner:
         place = record.curve[-1][:2]
         if self.curves.is_over(place):
             return Judgement(prune=False, next_step=None)
-        if self.spec.pruner == "auto":
-            return self._auto(record, place)
-        if self.spec.pruner == "median":
-            return self._median(record, place)
-        return self._halving(record, place)
+        rule = {"auto": self._auto, "median": self._median}.get(self.spec.pruner, self._halving)
+        judgement = rule(record, place)
+        return Judgement(judgement.prune and not self.curves.may_be_over(place), judgement.next_step)
 
     def _median(self, record: Record, place: Place) -> Judgement:
         """Prune a trial whose best value so far is worse than the complete trials' median at this step."""
