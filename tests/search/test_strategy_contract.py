@@ -169,3 +169,9 @@ def test_exhausts_what_the_rules_leave(strategy):
 def test_refuses_rules_that_cannot_be_searched(strategy, weights, message):
     with pytest.raises(InvalidSpace, match=message):
         Run(PLANE, strategy, rules=[{"weights": weights, "min": 2}])
+
+
+def test_a_default_that_breaks_a_rule_does_not_close_its_branch(strategy):
+    space = {"kind": choice("a", "b"), "y": unit(), "x": unit(default=0.9, when={"kind": ["a"]})}
+    run = Run(space, strategy, rules=[{"weights": {"x": 1}, "max": 0.5}])
+    assert any("x" in params for params in run.optimize(lambda p: -p.get("x", -1), 12))

@@ -58,21 +58,27 @@ class Search:
         """A configuration that no trial has yet, or None if the space is exhausted."""
         rng, memo = np.random.default_rng([self._seed, number]), dict(memo)
         batches = self._strategy.suggest(number, rng, memo) if self._strategy else iter(())
-        guided = batches
         if self._rules.rules:
-            guided = (self._rules.repair(self._cube.snap(batch), rng) for batch in batches)
-        values = next(chain(self._fresh(guided), self._unguided(rng, memo)), None)
+            batches = (self._rules.repair(self._cube.snap(batch), rng) for batch in batches)
+        values = next(chain(self._fresh(batches), self._unguided(rng, memo)), None)
         if values is None:
             return None
         if defaults := self._defaults.untried():
-            others = () if self._is_grid else map(self._cube.values, chain.from_iterable(self._draws(rng)))
-            guesses = (other | defaults for other in chain([values], islice(others, DRAWS)))
-            values = next(filter(self._is_open, guesses), values)
+            values = self._with_defaults(values, defaults, rng)
         return Proposal(self._cube.select(values), memo)
 
     def judge(self, number: int) -> Judgement:
         """Whether a running trial should stop, given its reports so far."""
         return self._pruner.judge(number)
+
+    def _with_defaults(self, values: Params, defaults: Params, rng: np.random.Generator) -> Params:
+        """`values` under the defaults. If that is taken or breaks a rule, other draws from its branch are tried."""
+        branch = self._cube.select(values | defaults).keys()
+        others = () if self._is_grid else map(self._cube.values, chain.from_iterable(self._draws(rng)))
+        for other in chain([values], islice(others, DRAWS)):
+            if self._cube.select(other | defaults).keys() == branch and self._is_open(other | defaults):
+                return other | defaults
+        return values
 
     def _check_searchable(self) -> None:
         drawn = self._fresh(self._draws(np.random.default_rng(0)))
