@@ -70,10 +70,10 @@ def test_the_code_on_a_page_runs(page, reader, tmp_path):
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        ("python examples/from_hyperopt.py", "('bowl', "),
+        ("python examples/from_hyperopt.py", "'shape': "),
         ("python examples/from_sklearn.py", "svc__C"),
         ("python examples/repair_and_export.py", "complete=20"),
-        ("python examples/experiments/polynomial.py", "degree"),
+        ("python examples/experiments/polynomial.py", "Test RMSE"),
         (
             "dialin run examples/study.yaml -- python examples/train.py --lr {lr} --momentum {momentum}",
             "25 of 25",

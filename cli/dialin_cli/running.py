@@ -114,6 +114,7 @@ def worker(
     if parent:
         when_orphaned(parent, lambda: os.kill(os.getpid(), signal.SIGTERM))
     allow_sentence_models(sentence_models)
+    del sys.argv[1:]  # trials see it, and it may hold --token
     if objective:
         sys.path.insert(0, os.getcwd())  # noqa: PTH109
     runners = runners_for(

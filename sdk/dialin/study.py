@@ -186,9 +186,10 @@ class Study:
         self, runners: Sequence[Runner], progress: bool | None = None, kind: Kind | None = None
     ) -> None:
         """What `optimize` and `work` do, on runners that are already started. With none, it waits for others."""
-        if kind is None and self.info.message:
+        if kind is None and (info := self.info).message:  # what went wrong has probably been mended since
+            hopeless = info.reason == "failing"
             with suppress(Forbidden):  # a worker's token cannot
-                self.retry()  # the code has probably been mended since everything failed
+                self.retry(t.number for t in self.trials("failed") if hopeless or t.kind == "final")
         with progress_bar(lambda: self._call("GET", "", StudyInfo, seconds=0), progress):
             if runners:
                 loop.run(loop.Feed(self.client.holder, self.name, kind), runners)
@@ -247,7 +248,7 @@ class Study:
 
     def add_trials(self, trials: Iterable[Mapping[str, Any]], key: str | None = None) -> list[TrialInfo]:
         """Many of `enqueue` and `add`, as in `POST …/trials`. Adding again under the same `key` adds nothing."""
-        key, given, size = key or uuid.uuid4().hex, list(trials), 200
+        key, given, size = key or uuid.uuid4().hex, list(trials), 500
         batches = [
             parse(NewTrials, {"trials": given[start : start + size], "request_id": f"{key}/{start}"})
             for start in range(0, len(given), size)

@@ -131,6 +131,12 @@ def test_a_reader_signs_in_with_a_token_and_gets_no_buttons(page, client, name):
     expect(page.locator("h1")).to_have_text("Sign in")
 
 
+def test_the_api_page_works_without_a_token_or_another_host(page, client):
+    page.goto(f"{client.url}/docs")
+    expect(page.get_by_text("/v1/studies/{name}/ask")).to_be_visible()
+    expect(page.get_by_role("button", name="Authorize", exact=True)).to_be_visible()
+
+
 def test_a_link_works_once_and_its_cookie_cannot_be_used_from_another_site(sqlite_server, client, name):
     client.create_study(name, {"x": dialin.Float(0, 1)})
     link, path = client.sign_in_link(), f"/v1/studies/{name}"

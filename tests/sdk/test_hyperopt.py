@@ -7,10 +7,10 @@ import hyperopt
 import numpy as np
 import pytest
 from hyperopt import hp
-from hyperopt.early_stop import no_progress_loss
-from hyperopt.pyll import scope
 
 from dialin import hyperopt as ours
+from dialin.hyperopt.early_stop import no_progress_loss
+from dialin.hyperopt.pyll import scope
 from dialin.hyperopt.space import translate
 
 SHARED = hp.uniform("shared", 0, 1)

@@ -13,7 +13,7 @@ from dialin_server.api.app import ROUTERS
 from tests.support.processes import TOKEN, checked, refused
 
 ROLES = ["read", "worker", "write", "admin"]
-OPEN = {"/healthz", "/login", "/static/{name}"}
+OPEN = {"/healthz", "/docs", "/login", "/static/{name}"}
 WORKERS_MAY = {"ask", "ask_any_task", "tell", "report", "heartbeat", "release", "attach_file"}
 READERS_MAY = {"predict", "sign_in_link", "sign_out"}
 

@@ -54,6 +54,7 @@ def create_app(hub: Hub) -> FastAPI:
         version=version("dialin"),
         description=DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         routes=[route for router in ROUTERS for route in router.routes],
         telemetry={"tracing": False, "metrics": False, "logs": False},

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 HERE = Path(__file__).parent
+LIBRARIES = {
+    "plotly": ["package_data/plotly.min.js"],
+    "fastapi_offline": ["static/swagger-ui-bundle.js", "static/swagger-ui.css"],
+}
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -27,10 +31,12 @@ HEADERS = {
 
 @cache
 def static_files() -> dict[str, Path]:
-    plotly = find_spec("plotly")
-    assert plotly is not None and plotly.origin is not None
-    library = Path(plotly.origin).with_name("package_data") / "plotly.min.js"
-    return {file.name: file for file in (*(HERE / "static").iterdir(), library)}
+    found = list((HERE / "static").iterdir())
+    for package, paths in LIBRARIES.items():
+        spec = find_spec(package)
+        assert spec is not None and spec.origin is not None
+        found += [Path(spec.origin).parent / path for path in paths]
+    return {file.name: file for file in found}
 
 
 @cache

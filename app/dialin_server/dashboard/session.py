@@ -1,8 +1,9 @@
-"""Signing a browser in and out, and the files that every page needs."""
+"""Signing a browser in and out, and what needs no token: static files and the API's page."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, RedirectResponse
 
 from dialin.errors import NotFound
@@ -40,6 +41,20 @@ def login(
         cookie_name(request), session, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax"
     )
     return response
+
+
+@public.get("/docs")
+def api_page() -> Response:
+    """FastAPI's own would load scripts from another host."""
+    files = {
+        "swagger_js_url": "swagger-ui-bundle.js",
+        "swagger_css_url": "swagger-ui.css",
+        "swagger_favicon_url": "icon.svg",
+    }
+    urls: dict[str, Any] = {key: f"/static/{name}" for key, name in files.items()}
+    return get_swagger_ui_html(
+        openapi_url="/openapi.json", title="Dialin API", swagger_ui_parameters={"validatorUrl": None}, **urls
+    )
 
 
 @public.get("/static/{name}")

@@ -55,8 +55,8 @@ class Database:
             self.url,
             isolation_level="AUTOCOMMIT",
             connect_args=DRIVER_OPTIONS[backend],
-            pool_size=10,
-            max_overflow=10,
+            pool_size=18,
+            max_overflow=12,
             pool_use_lifo=True,
             hide_parameters=True,
         )

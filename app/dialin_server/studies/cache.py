@@ -13,7 +13,7 @@ from dialin_server.store.rows import Definition, StudyRow
 from dialin_server.studies import scoring
 
 MOST_STUDIES = 256
-MOST_TRIALS = 300_000
+MOST_TRIALS = 150_000
 
 
 def new_search(spec: StudySpec, defined: Definition) -> Search:
@@ -64,11 +64,15 @@ class Cache:
         loaded = Loaded(studies.definition(db, study), study.version)
         with self._lock:
             self._studies.pop(study.id, None)
-            while self._studies and self._full():
-                self._studies.popitem(last=False)
+            self._make_room()
             self._studies[study.id] = loaded
         return loaded
 
-    def _full(self) -> bool:
-        held = self._studies.values()
-        return len(held) >= MOST_STUDIES or sum(loaded.size for loaded in held) > MOST_TRIALS
+    def _make_room(self) -> None:
+        """Drop the least recently used. Listing many studies must not cost a busy one its history."""
+        held = self._studies
+        if len(held) >= MOST_STUDIES:
+            del held[next((key for key, loaded in held.items() if not loaded.size), next(iter(held)))]
+        searched = [key for key, loaded in held.items() if loaded.size]
+        while len(searched) > 1 and sum(held[key].size for key in searched) > MOST_TRIALS:
+            del held[searched.pop(0)]

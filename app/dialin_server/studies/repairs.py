@@ -102,12 +102,20 @@ def add_trials(change: Change, request: NewTrials) -> list[TrialRow]:
     earlier = iter(
         trials.from_request(change.db, change.study, request.request_id) if request.request_id else []
     )
-    return [
-        _queue(change, new.params)
-        if new.value is None and new.error is None and not new.pruned
-        else next(earlier, None) or _import(change, new, request.request_id)
-        for new in request.trials
-    ]
+    found, imported = [], []
+    for new in request.trials:
+        if new.value is None and new.error is None and not new.pruned:
+            found.append(_queue(change, new.params))
+        elif repeated := next(earlier, None):
+            found.append(repeated)
+        else:
+            found.append(_import(change, new, request.request_id))
+            imported.append((found[-1], new))
+    change.insert(*(trial for trial, _ in imported))
+    for trial, new in imported:
+        if new.reports:
+            _import_reports(change, trial, new)
+    return found
 
 
 def _queue(change: Change, params: Params) -> TrialRow:
@@ -129,16 +137,17 @@ def _import(change: Change, new: NewTrial, request_id: str | None) -> TrialRow:
     trial = change.draft("imported", {name: space[name].typed(value) for name, value in new.params.items()})
     trial.request_id = request_id
     telling.conclude(change, trial, new)
-    trial.attempts = trial.attempt = int(bool(new.reports))
-    change.insert(trial)
-    if new.reports:
-        now, ending = change.now, "pruned" if new.pruned else "told"
-        attempt = AttemptRow(trial.study_id, trial.number, 1, "", 0, None, None, now, now, ending)
-        attempts.add(change.db, attempt)
-        reporting.store(change, trial, attempt, new.reports)
-        attempts.save(change.db, attempt)
-        change.save(trial)
     return trial
+
+
+def _import_reports(change: Change, trial: TrialRow, new: NewTrial) -> None:
+    now, ending = change.now, "pruned" if new.pruned else "told"
+    attempt = AttemptRow(trial.study_id, trial.number, 1, "", 0, None, None, now, now, ending)
+    trial.attempts = trial.attempt = 1
+    attempts.add(change.db, attempt)
+    reporting.store(change, trial, attempt, new.reports)
+    attempts.save(change.db, attempt)
+    change.save(trial)
 
 
 def void(change: Change, trial: TrialRow) -> None:

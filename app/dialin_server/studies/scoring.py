@@ -1,6 +1,7 @@
 """How a trial's result is read against its study: directions, further objectives and constraints."""
 
 import math
+import sys
 from collections.abc import Mapping
 
 from dialin.errors import InvalidRequest
@@ -42,6 +43,7 @@ def record(spec: StudySpec, trial: TrialRow, curve: Curve) -> Record:
     """The trial as the search sees it."""
     if spec.direction == "maximize":
         curve = [(fold, step, -value) for fold, step, value in curve]
+    params = {sys.intern(name): value for name, value in trial.params.items()}  # the search keeps them all
     status: Status
     if trial.state == "queued" or trial.state == "running":
         status = "pending"
@@ -51,8 +53,6 @@ def record(spec: StudySpec, trial: TrialRow, curve: Curve) -> Record:
     if spec.max_seconds and trial.kind == "search" and trial.started_at and trial.finished_at:
         seconds = trial.finished_at - trial.started_at
     if status != "complete" or trial.value is None:
-        return Record(trial.number, trial.params, status, curve=curve, seconds=seconds)
+        return Record(trial.number, params, status, curve=curve, seconds=seconds)
     found = measures(spec, trial.value, trial.metrics)
-    return Record(
-        trial.number, trial.params, status, losses(spec, found), excess(spec, found), curve, seconds
-    )
+    return Record(trial.number, params, status, losses(spec, found), excess(spec, found), curve, seconds)
