@@ -67,8 +67,10 @@ def test_a_live_study_updates_and_is_steered_by_keyboard(page, client, name):
     study = client.create_study(name, {"x": dialin.Float(0, 1)}, max_trials=3)
     page.goto(client.sign_in_link(name))
     expect(page.locator("#answer")).to_contain_text("No trial is complete")
-    for value in (0.123456789, 7):
-        study.ask().tell(value)
+    study.ask().tell(0.123456789)
+    held = study.ask()
+    assert f"trial 1 of {name}" in page.request.get(f"{client.url}/workers").text()
+    held.tell(7)
     expect(page.locator("#answer .figure")).to_have_text("0.1235")
     for label, state in (
         ("Pause", "paused"),

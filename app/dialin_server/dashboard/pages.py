@@ -77,7 +77,12 @@ def compare_page(
     with hub.service.database.snapshot() as db:
         rows = [studies.get(db, name) for name in dict.fromkeys(study)]
         found = [views.study_info(hub.service, db, row) for row in rows]
-        figure = progress.comparison({row.name: (improvements(db, row), row.next_number - 1) for row in rows})
+        figure = progress.comparison(
+            {
+                row.name: (improvements(db, row), row.spent + row.count("complete", "imported") - 1)
+                for row in rows
+            }
+        )
     return _page(request, "compare", studies=found, figures=[figure.model_dump()] if rows else [])
 
 

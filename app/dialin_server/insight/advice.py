@@ -22,10 +22,12 @@ NEGLIGIBLE = 0.02  # of the variation
 
 def advise(sample: Sample, model: Surface | None, importance: dict[str, float]) -> list[Advice]:
     found = [*about_the_model(sample), *_constraints(sample), *_failures(sample)]
-    if sample.info.best and len(sample.scored) >= surface.FEWEST_TRIALS:
-        found += _unimportant(sample, model, importance)
-        if not sample.info.objectives:  # the others speak of one best trial
-            found += [*_edges(sample, importance), *_prospects(sample, model)]
+    # The rest speak of one best trial.
+    if sample.info.best and not sample.info.objectives and len(sample.scored) >= surface.FEWEST_TRIALS:
+        found += (
+            [] if sample.info.constraints else _unimportant(sample, model, importance)
+        )  # it may matter to those
+        found += [*_edges(sample, importance), *_prospects(sample, model)]
     return found
 
 
@@ -108,7 +110,7 @@ def _unimportant(sample: Sample, model: Surface | None, importance: dict[str, fl
         ]
     if names:
         verbs = ("does", "it") if len(names) == 1 else ("do", "them")
-        text = "{} {} not matter within the range tried. Fix {} to make the search quicker.".format(
+        text = "{} {} not matter within the range tried. Pin {} to make the search quicker.".format(
             listed(names), *verbs
         )
         yield Advice(kind="unimportant", text=text, parameters=names)
@@ -150,7 +152,7 @@ def _edges(sample: Sample, importance: dict[str, float]) -> Iterator[Advice]:
 def _pulls(name: str, distance: Floats, importance: dict[str, float]) -> bool:
     """Whether the edge is better, and not just where an idle parameter happened to rest."""
     if importance:
-        return importance[name] >= NEGLIGIBLE
+        return importance.get(name, 0) >= NEGLIGIBLE
     return bool(distance.std() > 0 and np.corrcoef(np.arange(len(distance)), distance)[0, 1] > 0.4)
 
 

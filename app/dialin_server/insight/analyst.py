@@ -23,7 +23,7 @@ def analyse(sample: Sample) -> Insight:
     fitted = surface.fit(sample.cube, sample.points, sample.values)
     trusted = fitted if fitted and fitted.explained > TRUSTED else None
     shares = zip(sample.cube.names, trusted.importance().tolist(), strict=True) if trusted else ()
-    importance = dict(sorted(shares, key=lambda item: -item[1]))
+    importance = {name: share for name, share in sorted(shares, key=lambda item: -item[1]) if share > 0}
     names = parameters.ranked(sample, importance)
     figures: list[Figure | None] = [
         progress.history(sample),

@@ -55,7 +55,7 @@ class Sample:
 
     @cached_property
     def outcomes(self) -> dict[int, float]:
-        """Each complete trial's value, and where each pruned one was heading.
+        """Each complete trial's value, and where each pruned one was heading, though not past the best.
 
         Without the pruned ones, a parameter whose bad values are always pruned would seem not to matter.
         """
@@ -67,7 +67,10 @@ class Sample:
                     still_to_go[report.step].append(found[number] - report.value)
         for trial in self.searched:
             if trial.state == "pruned" and trial.last_value is not None and trial.last_step in still_to_go:
-                found[trial.number] = trial.last_value + median(still_to_go[trial.last_step])
+                estimate = trial.last_value + median(still_to_go[trial.last_step])
+                found[trial.number] = self.sign * max(
+                    self.sign * estimate, self.sign * found[self.complete[0].number]
+                )
         return found
 
     @cached_property

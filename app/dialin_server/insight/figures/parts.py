@@ -98,11 +98,12 @@ def axis(title: str, **more: Any) -> Json:
         "zeroline": False,
         "automargin": True,
     }
-    return found | {"exponentformat": "e"} | more
+    return found | {"exponentformat": "e", "ticklabelstandoff": 4} | more
 
 
-def _log_axis(title: str) -> Json:
-    return axis(title, type="log", nticks=6, minorloglabels="complete")
+def _log_axis(title: str, decades: float) -> Json:
+    ticks = {"dtick": "D2"} if 0.7 < decades < 2.5 else {"nticks": 6}  # D2 marks 1, 2 and 5 in each decade
+    return axis(title, type="log", minorloglabels="complete", **ticks)
 
 
 def value_axis(title: str, values: Iterable[float | None]) -> Json:
@@ -111,7 +112,7 @@ def value_axis(title: str, values: Iterable[float | None]) -> Json:
     if len(known) < 2:
         return axis(title)
     if known.min() > 1e-12 * known.max() > 0 and np.quantile(known, 0.9) > 30 * known.min():
-        return _log_axis(title)
+        return _log_axis(title, np.log10(known.max() / known.min()))
     low, high = fences(known)
     if (low, high) == (known.min(), known.max()):
         return axis(title)
@@ -120,7 +121,8 @@ def value_axis(title: str, values: Iterable[float | None]) -> Json:
 
 def parameter_axis(name: str, parameter: Parameter) -> Json:
     if not isinstance(parameter, Listed):
-        return _log_axis(name) if parameter.log else axis(name)
+        low, high = getattr(parameter, "low", 0), getattr(parameter, "high", 0)
+        return _log_axis(name, np.log10(high / low) if low > 0 else np.inf) if parameter.log else axis(name)
     places = list(range(0, len(parameter.values), len(parameter.values) // 12 + 1))
     labels = [text(brief(parameter.values[place]), 14) for place in places]
     return axis(name, tickvals=places, ticktext=labels, range=[-0.5, len(parameter.values) - 0.5])

@@ -16,7 +16,15 @@ TIMELINE_TRIALS, TIMELINE_WORKERS = 150, 40
 
 def _best_so_far(name: str, records: list[TrialRow], last: int, colour: str, dash: str = "solid") -> Json:
     x, y = [trial.number for trial in records], [trial.value for trial in records]
-    return line(name, x + [last][: len(x)], y + y[-1:], colour, shape="hv", width=2.5, dash=dash)
+    return line(
+        name,
+        x + [max(last, number) for number in x[-1:]],
+        y + y[-1:],
+        colour,
+        shape="hv",
+        width=2.5,
+        dash=dash,
+    )
 
 
 def history(sample: Sample) -> Figure | None:
