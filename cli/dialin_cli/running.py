@@ -128,6 +128,7 @@ def worker(
     )
     with Client(url, token) as client, runners as started:
         if study is None:
+            print(f"Running the trials of tasks at {client.url}", file=sys.stderr, flush=True)
             loop.run(loop.Feed(client.holder, None), started)
             return
         found = client.get_study(study)

@@ -52,6 +52,7 @@ class Transport:
     def _connect(self) -> None:
         self._pid = os.getpid()
         self._random = random.Random()  # the user's seeded generator is not ours to draw from
+        # A proxy must not see a loopback token. Loading certificates is slow, and plain HTTP needs none.
         self._http = httpx2.Client(trust_env=self.url.host not in LOOPBACK, verify=self.url.scheme == "https")
 
     def _take_local_token(self) -> bool:

@@ -134,3 +134,19 @@ def test_attached_files_come_back(client, name, tmp_path):
 def test_a_value_that_would_not_come_back_the_same_is_refused_at_once(make, cause):
     with pytest.raises(dialin.InvalidSpace, match=cause):
         make()
+
+
+def test_numpy_numbers_are_taken_wherever_a_number_is(client, name):
+    space = {
+        "x": Float(np.float32(0.5), np.int64(2)),
+        "n": Int(np.int64(1), np.int32(3)),
+        "c": Choice(np.arange(2)),
+    }
+    study = client.create_study(
+        name, space, max_trials=np.int64(2), seed=np.uint32(1), max_seconds=np.float32(60)
+    )
+    study.enqueue({"x": np.float64(1), "n": np.int8(2), "c": np.int64(0)})
+    trial = study.ask()
+    trial.report(step=np.int64(1), value=np.float16(0.5), metrics={"m": np.int64(3)})
+    trial.tell(np.float32(0.25))
+    assert repr((study.best.params, study.best.value)) == "({'x': 1.0, 'n': 2, 'c': 0}, 0.25)"

@@ -5,6 +5,8 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
+import numpy as np
+
 from dialin.wire.insight import Figure, Insight
 from dialin_server.insight import sample as sampling
 from dialin_server.insight import surface
@@ -19,6 +21,7 @@ KEPT_STUDIES = 8
 REST = 30  # an open page on a busy study gets one part in this many of the server's time
 
 
+@np.errstate(all="ignore")  # values near the ends of the floats overflow, and then show no pattern
 def analyse(sample: Sample) -> Insight:
     fitted = surface.fit(sample.cube, sample.points, sample.values)
     trusted = fitted if fitted and fitted.explained > TRUSTED else None

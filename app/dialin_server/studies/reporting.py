@@ -78,11 +78,11 @@ def store(change: Change, trial: TrialRow, attempt: AttemptRow, reports: Sequenc
         if fold != attempt.fold:
             attempt.next_step = 0
         attempt.fold, attempt.step = fold, item.step
-        attempt.reported += 1
         if math.isfinite(item.value) and trial.attempt == attempt.attempt:
             trial.last_step, trial.last_value = item.step, item.value
             if trial.state == "running":
                 trial.metrics = item.metrics  # a pruned trial keeps these
+    attempt.reported += len(rows)
     if attempt.reported > limits.REPORTS_PER_TRIAL:
         raise TooLarge(f"A trial can have {limits.REPORTS_PER_TRIAL:,} reports at most. Report less often.")
     if rows:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dialin.errors import DialinError, NotFound, Superseded, TrialStopped
+from dialin.errors import DialinError, InvalidRequest, NotFound, Superseded, TooLarge, TrialStopped
 from dialin.transport import Transport
 from dialin.trial import Fields, Trial
 from dialin.wire.base import check_name, parse
@@ -81,6 +81,9 @@ class HeldTrial(Trial):
             verdict = self._transport.call("POST", f"{self._path}/{path}", Verdict, body, **options)
         except NotFound:  # the study was deleted
             verdict = Verdict(stop="stopped")
+        except InvalidRequest:  # they would be refused again with the tell
+            del self._buffer[: len(reports)]
+            raise
         del self._buffer[: len(reports)]
         self.renewed_at, self.stop = time.monotonic(), verdict.stop
         if self.stop:
@@ -122,6 +125,9 @@ class HeldTrial(Trial):
             told = self._holder.exchange(f"{self._path}/tell", body, Told, lambda told: told.next)
         except Superseded:
             self._let_go()
+            raise
+        except TooLarge:
+            self._buffer.clear()
             raise
         self._let_go()
         return told.next
@@ -216,5 +222,5 @@ class Holder:
         while not self._closing.wait(0.5):
             for trial in self._trials.copy():
                 if time.monotonic() - trial.renewed_at >= RENEW_SECONDS:
-                    with suppress(DialinError):  # an outage: the next round tries again
+                    with suppress(DialinError, RuntimeError):  # an outage, or the client has just closed
                         trial.renew()
