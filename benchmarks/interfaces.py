@@ -5,7 +5,6 @@
 A cell is the time, and the peak memory of the largest process involved: the server, or the command.
 """
 
-import argparse
 import os
 import re
 import shutil
@@ -20,7 +19,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.service import SPACE, bowl, fill, milliseconds, row, table
+from benchmarks.service import SPACE, bowl, fill, milliseconds, row, run_parts, table
 from tests.support.processes import DIALIN, Api, Server, environment
 
 
@@ -190,14 +189,5 @@ def tables(folder, sizes=(10_000, 1_000_000)):
         meter.show("11 columns", *(f"{size:,} rows" for size in sizes))
 
 
-def main():
-    parts = {part.__name__: part for part in (start, studies, tables)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help="default: all")
-    for name in parser.parse_args().parts or parts:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, start, studies, tables)

@@ -8,6 +8,7 @@ durable commits. `model` times the default strategy at 2,000 trials instead.
 
 import argparse
 import multiprocessing
+import random
 import statistics
 import subprocess
 import tempfile
@@ -135,37 +136,35 @@ def clients(folder, count=16):
                 row(tool, count * each / (max(end.result() for end in ends) - started))
 
 
-def fill(api, total):
-    """Bring a study to `total` complete trials."""
-    import random
-
-    while (missing := total - api.get()["counts"]["complete"] - getattr(api, "added", 0)) > 0:
-        points = [{name: random.random() for name in NAMES} for _ in range(min(missing, 1000))]
+def fill(api, count):
+    """Add complete trials at random points."""
+    for start in range(0, count, 1000):
+        points = [{name: random.random() for name in NAMES} for _ in range(min(count - start, 1000))]
         api.post(
             "/trials",
             trials=[{"params": p, "value": sum((x - 0.3) ** 2 for x in p.values())} for p in points],
         )
-        api.added = getattr(api, "added", 0) + len(points)
+
+
+def _calls(study, api, middle):
+    """The milliseconds of an ask, a tell, a look at the best, and a page of trials."""
+    held = []
+    return [
+        milliseconds(lambda: held.append(study.ask())),
+        milliseconds(lambda: held[0].tell(bowl(held[0]))),
+        milliseconds(lambda: study.best),
+        milliseconds(lambda: api.get("/trials", after=middle)),
+    ]
 
 
 def large(folder):
     table("Strategy, trials", "ask ms", "tell ms", "best ms", "page of 100 ms", "server MB")
-    with closing(Server(folder)) as server, server.client() as client:
-        for strategy in ("random", "auto"):
+    for strategy in ("random", "auto"):
+        with closing(Server(folder)) as server, server.client() as client:
             study, api = client.create_study(strategy, SPACE, strategy=strategy), Api(server.http(), strategy)
-            for size in (1000, 100_000):
-                fill(api, size)
-                times = []
-                for _ in range(100):
-                    held = []
-                    times.append(
-                        [
-                            milliseconds(lambda: held.append(study.ask())),  # noqa: B023
-                            milliseconds(lambda: held[0].tell(bowl(held[0]))),  # noqa: B023
-                            milliseconds(lambda: study.best),  # noqa: B023
-                            milliseconds(lambda: api.get("/trials", after=size // 2)),  # noqa: B023
-                        ]
-                    )
+            for size, more in ((1000, 1000), (100_000, 99_000)):
+                fill(api, more)
+                times = [_calls(study, api, size // 2) for _ in range(100)]
                 megabytes = round(psutil.Process(server.process.pid).memory_info().rss / 1e6)
                 row(f"{strategy}, {size:,}", *map(statistics.median, zip(*times, strict=True)), megabytes)
 
@@ -222,14 +221,15 @@ def model(folder, size=2000, count=100):
     row("Optuna TPE, in memory", milliseconds(lambda: peer.optimize(suggest_all, n_trials=count), count))
 
 
-def main():
-    parts = {part.__name__: part for part in (single, clients, large, crowd, command, model)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def run_parts(description, *parts):
+    """Run those named on the command line, or all, each in a scratch folder."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help="default: all")
-    for name in parser.parse_args().parts or parts:
+    for name in parser.parse_args().parts or named:
         with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder))
+            named[name](Path(folder))
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, single, clients, large, crowd, command, model)
