@@ -5,13 +5,19 @@ Thirty values of λ arrive one at a time, in random order, and each is scored by
 features that are already scaled. Dialin's time includes splitting, encoding and its training scores.
 
     python benchmarks/linear.py [CASE ...] [--repeats N]
+    python benchmarks/linear.py --memory        a worker's peak memory on a million rows by 50 columns
 """
 
 import argparse
+import multiprocessing
+import resource
+import sys
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,7 +29,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from dialin.wire.task import Split, Task
-from dialin_models.evaluation import Evaluator
+from dialin_models.evaluation import Evaluator, evaluate, finish
 from dialin_models.protocols import Sources
 from dialin_models.table import Column, Table
 from dialin_models.task.job import job_from_table
@@ -162,6 +168,34 @@ def measure(name: str, repeats: int) -> str:
     )
 
 
+def write_million_rows(file: Path) -> None:
+    import duckdb
+
+    columns = ", ".join(f"round(4 * random() - 2, 4) AS x{at}" for at in range(50))
+    rows = duckdb.sql(f"SELECT *, x0 + x1 * x2 + random() AS y FROM (SELECT {columns} FROM range(1000000))")
+    rows.write_csv(str(file))
+
+
+def measure_memory() -> None:
+    """What one worker does: it reads the CSV, tries each default family, and delivers a model."""
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "rows.csv")
+        writer = multiprocessing.get_context("spawn").Process(target=write_million_rows, args=(file,))
+        writer.start()
+        writer.join()
+        task, files = Task(dataset="0" * 64, target="y"), {"0" * 64: file}
+        for params in (
+            {"model": "ridge"},
+            {"model": "boosting"},
+            {"model": "mlp", "epochs": 2, "scaling": "rank"},
+        ):
+            evaluate(task, files, 0, params, lambda *_: None, 0)
+        finish(task, files, 0, {"model": "boosting"})
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print("| Matrix as float64 (MB) | Peak memory (MB) | Ratio |\n|---|---|---|")
+    print(f"| 400 | {peak / 1e6:.0f} | {peak / 400e6:.1f}× |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -170,7 +204,12 @@ def main() -> None:
         "cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all unless given"
     )
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--memory", action="store_true")
     arguments = parser.parse_args()
+    if arguments.memory:
+        with threadpool_limits(1):
+            measure_memory()
+        return
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {min(unknown)}")
     warnings.simplefilter("ignore")
