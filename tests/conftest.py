@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dialin.processes import thread_limits
 from tests.support.postgres import Postgres, binaries
 from tests.support.processes import DIALIN, Api, Server, environment
 
 
 def pytest_configure():
-    """Keep scratch files in memory where there is room: the tests sync the disk thousands of times."""
+    os.environ.update(thread_limits(1))  # tests run side by side
+    # Keep scratch files in memory where there is room: the tests sync the disk thousands of times.
     memory = Path("/dev/shm")
     if "TMPDIR" not in os.environ and os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 2**32:
         os.environ["TMPDIR"] = tempfile.tempdir = str(memory)

@@ -1,6 +1,7 @@
 """From a file to a model and its predictions, through the real command, server and workers."""
 
 import csv
+import hashlib
 import io
 import json
 
@@ -104,8 +105,10 @@ def test_a_task_runs_over_http_with_a_separate_worker(server, api, spawn, houses
     served = api.http.post(f"{api.path}/predict", content=houses.read_bytes()).text
     assert served.splitlines() == cli("predict", "m.dialin", houses).stdout.splitlines()
 
+    digest = hashlib.sha256(houses.with_name("m.dialin").read_bytes()).hexdigest()
+    copies = len(list(server.folder.rglob(digest)))
     api.http.delete(api.path)
-    assert not [file for file in server.folder.rglob("*") if file.is_file() and "studies" in file.parts[-3:]]
+    assert len(list(server.folder.rglob(digest))) == copies - 1
 
 
 def test_tune_takes_a_dataframe_and_an_extended_study_counts_its_looks_at_the_test_rows(client, houses, name):

@@ -151,3 +151,22 @@ def test_a_models_fit_is_diagnosed(client, tmp_path, rows, target, expected):
     assert found.keys() - {"refitted"} - ({"nothing_learned"} if rows == 50 else set()) == expected
     if "overfitting" in found:
         assert "raise lambda" in found["overfitting"].text
+
+
+def test_a_good_model_with_too_few_test_rows_is_unproven_rather_than_useless(client, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    np.savetxt(
+        tmp_path / "train.csv",
+        np.c_[x, x + 0.1 * rng.normal(size=300)],
+        "%.5f",
+        ",",
+        header="x,y",
+        comments="",
+    )
+    rows = [(0.01 * i, 0.5 * (-1) ** i) for i in range(9)] + [(3, 3)]  # the model wins on one row alone
+    np.savetxt(tmp_path / "test.csv", rows, "%.5f", ",", header="x,y", comments="")
+    options = {"models": "ridge", "trials": 1, "workers": 1, "seed": 0, "client": client}
+    assert advice(dialin.tune(tmp_path / "train.csv", "y", test=tmp_path / "test.csv", **options)).keys() == {
+        "unproven"
+    }

@@ -186,7 +186,7 @@ def test_stray_quotes_join_no_rows_but_quoted_line_breaks_do(read):
         ("a,b\n", {}, "no rows"),
         (bytes(range(256)) * 9, {}, "binary"),
         (bytes(900), {}, "binary"),
-        (gzip.compress(b"a,b\n1,2\n"), {}, "gzip"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0), {}, "gzip"),
         ('[{"a": 1}]', {}, "JSON"),
         (b"PK\x03\x04 cut short", {}, "damaged"),
         (b"PAR1 cut short", {}, "Parquet"),

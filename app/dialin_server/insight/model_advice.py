@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dialin.wire.insight import Advice
+from dialin.wire.task import Outcome
 from dialin.wording import listed, number
 from dialin_server.insight.sample import Sample
 
@@ -12,7 +13,13 @@ WEAK_FIT = 0.25  # of the way from the trivial predictor to a perfect one
 
 def about_the_model(sample: Sample) -> Iterator[Advice]:
     test = sample.info.test
-    if test and not test.learned:
+    if test and not test.learned and _promising(sample, test):
+        text = (
+            f"The model ({number(test.value)}) is ahead of a trivial predictor ({number(test.baseline)}), "
+            "clearly so in validation, but the test rows are too few to rule out chance. More rows would settle it."
+        )
+        yield Advice(kind="unproven", text=text)
+    elif test and not test.learned:
         text = (
             f"Nothing was learned: on the test rows the model ({number(test.value)}) is no better than a trivial "
             f"predictor ({number(test.baseline)}), within chance. Look for better features or more rows."
@@ -29,6 +36,15 @@ def about_the_model(sample: Sample) -> Iterator[Advice]:
         yield Advice(
             kind="refitted", text="The delivered model was refitted on all rows after it was scored."
         )
+
+
+def _promising(sample: Sample, test: Outcome) -> bool:
+    """Three standard errors, since the best of many validation scores is lucky by about two."""
+    best = sample.info.best
+    if best is None or best.value is None or not {"baseline", "std_error"} <= best.metrics.keys():
+        return False
+    lead = sample.sign * (best.metrics["baseline"] - best.value)
+    return lead > 3 * best.metrics["std_error"] and sample.sign * (test.baseline - test.value) > 0
 
 
 def knobs(sample: Sample) -> dict[str, int]:

@@ -13,7 +13,7 @@ from dialin.processes import quiet_interrupts
 from dialin.running.holding import HeldTrial, Holder
 from dialin.running.runners import Runner
 from dialin.trial import Fields
-from dialin.wire.trial import Ask, Assignment, Kind
+from dialin.wire.trial import Ask, Assignment, Kind, storable
 from dialin.wording import gist
 
 log = logging.getLogger("dialin")
@@ -119,6 +119,6 @@ def _work(
 
 def _hand_in(trial: HeldTrial, fields: Fields, ask: Ask | None) -> list[Assignment]:
     if "error" in fields and not trial.stop:
-        log.warning("Trial %d failed: %s", trial.number, gist(fields["error"]))
+        log.warning("Trial %d failed: %s", trial.number, gist(storable(fields["error"])))
     answer = trial.hand_in(fields, ask)
     return answer.trials if answer else []

@@ -6,6 +6,7 @@ from dialin.wire.base import Answer
 
 AdviceKind = Literal[
     "nothing_learned",
+    "unproven",
     "overfitting",
     "underfitting",
     "test_reused",
