@@ -22,7 +22,7 @@ from tests.support.processes import TOKEN, Server, environment
 from tests.support.proxy import Proxy
 
 CLIENT = """
-import random, sys, time, dialin
+import os, random, sys, time, dialin
 from dialin.running import holding
 if len(sys.argv) > 1:
     holding.LEASE_SECONDS, holding.RENEW_SECONDS = float(sys.argv[1]), 0.5
@@ -35,7 +35,7 @@ while trial := study.ask():
         trial.tell(value)
     except (dialin.Superseded, dialin.TrialStopped):
         continue
-    print(trial.number, repr(value), trial.params["a"], trial.params["b"], flush=True)
+    os.write(1, b"%d %a %d %d\\n" % (trial.number, value, *trial.params.values()))  # one write: the log is shared
 """
 
 
