@@ -189,3 +189,15 @@ def test_under_a_time_limit_cheap_trials_are_preferred():
     (thrifty, best), (careless, _) = seconds_spent(True), seconds_spent(False)
     assert thrifty < careless / 2
     assert best < 0.02
+
+
+@pytest.mark.parametrize("seed", [3, 5, 6, 8])
+def test_leaves_a_polished_branch_for_one_whose_first_trials_looked_bad(seed):
+    space = {
+        "k": choice("cone", "bowl"),
+        "tip": {"type": "normal", "mu": 1, "sigma": 3, "when": {"k": ["cone"]}},
+        "x": unit(low=-10.0, high=10.0, when={"k": ["bowl"]}),
+    }
+    run = Run(space, seed=seed)
+    run.optimize(lambda p: abs(p["tip"]) + 1 if "tip" in p else (p["x"] - 3) ** 2, 40)
+    assert run.best < 0.01

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from dialin_server.search.acquisition import Acquisition
-from dialin_server.search.axes import Floats
+from dialin_server.search.axes import Floats, Mask
 from dialin_server.search.candidates import Climber, filled, spread_out
 from dialin_server.search.curves import Curves
-from dialin_server.search.evidence import MODEL, Evidence, gather
+from dialin_server.search.evidence import MODEL, Evidence, gather, in_branch
 from dialin_server.search.models import Models
 from dialin_server.search.records import Memo
 from dialin_server.search.rules import Rules
@@ -19,6 +19,7 @@ LONGEST_START = 10  # a space with more branches gets a trial for each, up to th
 RUNNING = 96  # the latest running trials, from which a proposal keeps away
 LEADERS = 6
 OFFERED = 256
+HUDDLE, POLISHED = 3, 0.02  # so many best trials within this share of every range have found an optimum
 
 
 class Bayesian:
@@ -39,9 +40,12 @@ class Bayesian:
 
         # Past the size of a model, two proposals in three refine the best region and one looks further.
         view = "close" if finished > MODEL and started % 3 else "wide"
-        evidence = gather(self.curves, view == "close", self.curves.is_control(number), memo)
+        # Once the best branch is only being polished, the others get every second trial and a model of their own.
+        shunned = self._polished_branch() if started % 2 == 0 else None
+        view = view if shunned is None else "others"
+        evidence = gather(self.curves, view == "close", self.curves.is_control(number), shunned, memo)
         # On a plateau a model knows nothing, and its doubt would only lead it to the corners.
-        if not evidence.complete.any() or _tied_share(evidence) > (0.5 if started % 2 else 0.99):
+        if evidence is None or _tied_share(evidence) > (0.5 if started % 2 else 0.99):
             return
         notes = memo[view] = dict(memo.get(view, {}))
         refit = finished - notes.get("fitted", 0) >= min(finished // 16 + 1, 4 if finished <= MODEL else 9)
@@ -54,7 +58,26 @@ class Bayesian:
         if self.warm:
             leaders = np.vstack([leaders, filled(inherited, rng)])
         climber = Climber(self.cube, evidence.region, self.rules, rng)
-        yield climber.climb(acquisition, np.clip(leaders, 0, 1))[:OFFERED]
+
+        def merit(points: Floats) -> Floats:
+            merits = acquisition(points)
+            return merits if shunned is None else np.where(in_branch(points, shunned), -np.inf, merits)
+
+        yield climber.climb(merit, np.clip(leaders, 0, 1))[:OFFERED]
+
+    def _polished_branch(self) -> Mask | None:
+        """The active parameters of the best trial, if the few best trials all but coincide."""
+        numbers = [number for _, _, number in self.history.ranked[:HUDDLE]]
+        if (
+            self.cube.branches == 1
+            or len(numbers) < HUDDLE
+            or len(self.history.records[numbers[0]].losses) > 1
+        ):
+            return None
+        points = self.history.points(numbers)
+        active: Mask = ~np.isnan(points[0])
+        huddled = in_branch(points, active).all() and (np.ptp(points[:, active], axis=0) < POLISHED).all()
+        return active if huddled else None
 
 
 def _tied_share(evidence: Evidence) -> float:

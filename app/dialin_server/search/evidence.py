@@ -1,10 +1,11 @@
 """The part of a study's history that the models are fitted to. Its size is bounded, so their cost is too."""
 
 from bisect import bisect_left
+from itertools import compress
 
 import numpy as np
 
-from dialin_server.search.axes import Floats, Indices
+from dialin_server.search.axes import Floats, Indices, Mask
 from dialin_server.search.cube import Box, Cube
 from dialin_server.search.curves import Curves
 from dialin_server.search.features import Features
@@ -47,15 +48,20 @@ class Evidence:
         self.seconds = np.where(forecast.shares[keep] >= 0.1, seconds / forecast.shares[keep], np.nan)
 
 
-def gather(curves: Curves, close_up: bool, control: bool, memo: Memo) -> Evidence:
+def gather(
+    curves: Curves, close_up: bool, control: bool, shunned: Mask | None, memo: Memo
+) -> Evidence | None:
     """All finished trials while they are few. After that, either an overview or a close-up of the best.
 
-    A `control` trial is proposed without the forecasts that crossing curves could have spoiled.
+    A `control` trial is proposed without the forecasts that crossing curves could have spoiled. The branch with
+    the `shunned` active parameters is left out. None if that leaves no complete trial.
     """
     history = curves.history
     numbers = history.sample(best=128 if close_up else LEADERS, latest=96, spread=48)
     front = _front(history, memo) if len(history.finished) > MODEL else []
     numbers = sorted({*numbers, *front, *history.curved[-8:]})
+    if shunned is not None:
+        numbers = list(compress(numbers, ~in_branch(history.points(numbers), shunned)))
     forecast, points = Forecast(curves, numbers), history.points(numbers)
     if control:
         forecast.finals[forecast.unsettled] = np.nan
@@ -70,7 +76,13 @@ def gather(curves: Curves, close_up: bool, control: bool, memo: Memo) -> Evidenc
             leaders = np.searchsorted(numbers, front) if front else order[:LEADERS]
             mixed = np.argsort([scattered(number) for number in numbers])
             keep = np.sort(list(dict.fromkeys([*leaders, *keep[-LATEST:], *mixed]))[:MODEL])
+    if not any(forecast.records[index].status == "complete" for index in keep):
+        return None
     return Evidence(history, forecast, keep, frame, region)
+
+
+def in_branch(points: Floats, active: Mask) -> Mask:
+    return np.asarray((np.isnan(points) != active).all(axis=1))
 
 
 def _close_up(cube: Cube, points: Floats, order: Indices) -> tuple[Indices, Box, Box]:
