@@ -10,7 +10,7 @@ install: $(VENV)/.base
 demo: $(VENV)/.base
 	mkdir -p build/demo
 	$(BIN)/python examples/example_data.py build/demo/tumours.csv
-	DIALIN_HOME=build/demo $(BIN)/dialin tune build/demo/tumours.csv --target diagnosis --time 15 --out build/demo/tumours.dialin
+	DIALIN_HOME=build/demo $(BIN)/dialin tune build/demo/tumours.csv --target diagnosis --time 15 --seed 0 --out build/demo/tumours.dialin
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 4 --dist worksteal  # more than two, since many tests wait for a lease or an outage

@@ -44,7 +44,7 @@ def _promising(sample: Sample, test: Outcome) -> bool:
     if best is None or best.value is None or not {"baseline", "std_error"} <= best.metrics.keys():
         return False
     lead = sample.sign * (best.metrics["baseline"] - best.value)
-    return lead > 3 * best.metrics["std_error"] and sample.sign * (test.baseline - test.value) > 0
+    return lead > 3 * best.metrics["std_error"] and sample.sign * (test.baseline - test.value) > lead / 4
 
 
 def knobs(sample: Sample) -> dict[str, int]:

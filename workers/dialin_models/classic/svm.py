@@ -25,6 +25,8 @@ class Machine:
     centre: Floats
     gamma: float
     classes: int
+    doubt: float = 0.0
+    """The share of probability spread evenly. A margin alone would claim more certainty than the rows can give."""
 
     def predict(self, x: Matrix) -> Floats:
         blocks = row_blocks(len(x), len(self.vectors))
@@ -41,11 +43,12 @@ class Machine:
         ):
             against[one] += 1 / odds
             against[other] += odds
-        return np.asarray((1 / against / (1 / against).sum(axis=0)).T)
+        coupled = (1 / against / (1 / against).sum(axis=0)).T
+        return np.asarray((1 - self.doubt) * coupled + self.doubt / self.classes)
 
     def state(self) -> State:
         arrays = {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
-        return State(arrays, {"gamma": self.gamma, "classes": self.classes})
+        return State(arrays, {"gamma": self.gamma, "classes": self.classes, "doubt": self.doubt})
 
 
 def restore(state: State) -> Machine:
@@ -61,7 +64,7 @@ def _kernel(x: Floats, vectors: Floats, gamma: float) -> Floats:
 def space(shape: Shape) -> dict[str, Parameter]:
     """`gamma` is relative to the features' total variance, and `epsilon` to the target's spread."""
     last = (
-        {"sharpness": Float(0.5, 10, log=True)} if shape.classes else {"epsilon": Float(0.02, 0.7, log=True)}
+        {"sharpness": Float(0.5, 5, log=True)} if shape.classes else {"epsilon": Float(0.02, 0.7, log=True)}
     )
     return {
         "c": Float(0.1, 300 if shape.rows < 1000 else 30, log=True),
@@ -111,5 +114,5 @@ def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> 
     weights = [model.dual_coef_[b - 1] * (owner == a) + model.dual_coef_[a] * (owner == b) for a, b in pairs]
     scale = params["sharpness"] * (-1 if data.classes == 2 else 1)  # scikit-learn flips the sign for two
     return Machine(
-        x[model.support_], np.array(weights).T * scale, model.intercept_ * scale, centre, gamma, data.classes
+        x[model.support_], np.array(weights).T * scale, model.intercept_ * scale, centre, gamma, data.classes, 1 / len(x)
     )
