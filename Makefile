@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.txt --editable
+COMPILE = $(BIN)/python -m compileall -q app cli migrations sdk workers
 
 .PHONY: install demo test docs lint lock up down
 
@@ -43,8 +44,10 @@ $(BIN)/python:
 
 $(VENV)/.base: pyproject.toml requirements.txt | $(BIN)/python
 	$(INSTALL) .
+	$(COMPILE)
 	touch $@
 
 $(VENV)/.dev: pyproject.toml requirements.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
+	$(COMPILE)
 	touch $@ $(VENV)/.base

@@ -127,7 +127,7 @@ def upgrade() -> None:
         ),
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("study_id", "number"),
-        sa.UniqueConstraint("study_id", "fingerprint", name="one_trial_per_configuration"),
+        sa.UniqueConstraint("fingerprint", "study_id", name="one_trial_per_configuration"),
     )
     op.create_index(
         "trials_by_expiry",
@@ -153,7 +153,14 @@ def upgrade() -> None:
         sqlite_where=sa.text("request_id IS NOT NULL"),
         postgresql_where=sa.text("request_id IS NOT NULL"),
     )
-    op.create_index("trials_by_revision", "trials", ["study_id", "revision"], unique=False)
+    op.create_index(
+        "trials_by_revision",
+        "trials",
+        ["study_id", "revision"],
+        unique=False,
+        sqlite_where=sa.text("revision > 0"),
+        postgresql_where=sa.text("revision > 0"),
+    )
     op.create_index(
         "trials_queued",
         "trials",

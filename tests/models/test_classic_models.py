@@ -72,6 +72,7 @@ def test_svm(monkeypatch, precomputed):
     )
     two = predictions("svm", 2, c=2, gamma=1, sharpness=1)
     margins = svm.SVC(C=2, gamma=gamma).fit(X, labels(2)).decision_function(NEW)
+    two -= 0.5 / len(X)  # the doubt of half a row that each class keeps
     assert np.log(two[:, 1] / two[:, 0]) == pytest.approx(margins, abs=1e-2)
     four = predictions("svm", 4, c=2, gamma=1, sharpness=1000)
     assert (four.argmax(axis=1) == svm.SVC(C=2, gamma=gamma).fit(X, labels(4)).predict(NEW)).mean() > 0.95

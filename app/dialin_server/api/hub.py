@@ -48,6 +48,9 @@ class Hub:
     def run(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Awaitable[Result]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
+    def is_free(self, name: str) -> bool:
+        return name not in self._turns  # a lock lives only while a call holds it or waits for it
+
     async def in_turn(
         self, name: str, work: Callable[[*Arguments], Result], *arguments: *Arguments
     ) -> Result:

@@ -7,7 +7,9 @@ from fastapi import Body, Request
 from dialin.wire.trial import Ask, Assignments, Lease, Reports, Tell, Told, Verdict
 from dialin_server.api.guard import PathName, PathNumber, guarded
 from dialin_server.api.hub import Hub, Shared
+from dialin_server.store.rows import TrialRow
 from dialin_server.studies import asking, reporting, telling, views
+from dialin_server.studies.service import Service
 
 router = guarded("worker", "Running trials")
 TRIAL = "/studies/{name}/trials/{number}"
@@ -17,14 +19,26 @@ async def _ask(hub: Hub, name: str, body: Ask, request: Request) -> Assignments:
     return await hub.wait_for(lambda: hub.in_turn(name, asking.ask, hub.service, name, body), body, request)
 
 
+def _tell_and_ask(
+    service: Service, name: str, number: int, body: Tell, ask: Ask
+) -> tuple[TrialRow, Assignments]:
+    """One sync of the disk serves both writes, still before the answer leaves."""
+    trial = telling.tell(service, name, number, body, synced=False)
+    following = asking.ask(service, name, ask)
+    if not following.trials:
+        service.sync()
+    return trial, following
+
+
 @router.post(f"{TRIAL}/tell")
 async def tell(name: PathName, number: PathNumber, body: Tell, hub: Shared, request: Request) -> Told:
     """Record a trial's `value` or `error`. The first value told wins; telling it again succeeds."""
-    # With an ask, one sync of the disk serves both writes, still before the answer leaves.
-    trial = await hub.run(telling.tell, hub.service, name, number, body, body.ask is None)
-    following = body.ask and await _ask(hub, name, body.ask, request)
-    if following and not following.trials:
-        await hub.run(hub.service.sync)
+    if body.ask and not body.ask.wait_seconds and hub.is_free(name):
+        following: Assignments | None
+        trial, following = await hub.in_turn(name, _tell_and_ask, hub.service, name, number, body, body.ask)
+    else:  # a result does not wait behind other callers' suggestions
+        trial = await hub.run(telling.tell, hub.service, name, number, body)
+        following = body.ask and await _ask(hub, name, body.ask, request)
     return Told(**views.trial_fields(trial), next=following)
 
 

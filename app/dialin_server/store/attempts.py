@@ -24,13 +24,8 @@ _REQUESTED = _PAIRS.where(attempts.c.request_id == bindparam("request"))
 _NUMBERED = select(*_COLUMNS).where(*_OF_TRIAL, attempts.c.attempt == bindparam("index"))
 _ADD = insert(attempts)
 _SAVE = update(attempts).where(*_OF_TRIAL, attempts.c.attempt == bindparam("index"))
-_CURVES = (
-    select(reports.c.number, reports.c.fold, reports.c.step, reports.c.value)
-    .join_from(
-        trials, reports, (reports.c.study_id == trials.c.study_id) & (reports.c.number == trials.c.number)
-    )
-    .where(trials.c.study_id == bindparam("study"), trials.c.revision > bindparam("since"))
-    .where(reports.c.attempt == trials.c.attempt)
+_CURVES = select(reports.c.number, reports.c.attempt, reports.c.fold, reports.c.step, reports.c.value).where(
+    reports.c.study_id == bindparam("study"), reports.c.number.in_(bindparam("numbers", expanding=True))
 )
 _SPLIT = len(trial_queries.COLUMNS)
 
@@ -80,11 +75,13 @@ def add_file(db: Connection, file: FileRow) -> None:
     upsert(db, files, [values_of(file, files.c)], "digest", "size")
 
 
-def curves(db: Connection, study: StudyRow, since: int) -> dict[int, Curve]:
-    """The finite reports that count, of each trial changed after the revision `since`."""
+def curves(db: Connection, study: StudyRow, rows: Sequence[TrialRow]) -> dict[int, Curve]:
+    """The finite reports that count, of each of these trials that has any."""
+    counted = {trial.number: trial.attempt for trial in rows if trial.last_step is not None}
     found: dict[int, Curve] = defaultdict(list)
-    for number, fold, step, value in db.execute(_CURVES, {"study": study.id, "since": since}):
-        if value is not None and abs(value) != float("inf"):
+    stored = db.execute(_CURVES, {"study": study.id, "numbers": list(counted)}) if counted else ()
+    for number, attempt, fold, step, value in stored:
+        if attempt == counted[number] and value is not None and abs(value) != float("inf"):
             found[number].append((fold, step, value))
     for curve in found.values():
         curve.sort()

@@ -16,8 +16,12 @@ __all__ = ["Connection", "Database"]
 
 SETTINGS = {
     "sqlite": ["PRAGMA foreign_keys = ON", "PRAGMA fullfsync = ON", "PRAGMA wal_autocheckpoint = 4000"],
-    # A frozen replica must not keep a study locked.
-    "postgresql": ["SET idle_in_transaction_session_timeout = '30s'", "SET synchronous_commit = on"],
+    "postgresql": [
+        "SET synchronous_commit = on",
+        "SET idle_in_transaction_session_timeout = '30s'",  # a frozen replica must not keep a study locked
+        "SET enable_seqscan = off",  # a plan made while a table was small is kept while it grows
+        "SET jit = off",
+    ],
 }
 DRIVER_OPTIONS: dict[str, dict[str, Any]] = {
     "sqlite": {"timeout": 60},

@@ -122,7 +122,7 @@ trials = Table(
     Column("lease_expires_at", Double),
     Column("started_at", Double),
     Column("finished_at", Double),
-    UniqueConstraint("study_id", "fingerprint", name="one_trial_per_configuration"),
+    UniqueConstraint("fingerprint", "study_id", name="one_trial_per_configuration"),
     CheckConstraint(
         "(kind = 'search' AND state <> 'void') = (fingerprint IS NOT NULL)", name="search_has_fingerprint"
     ),
@@ -133,7 +133,9 @@ trials = Table(
     CheckConstraint(
         "state IN ('queued', 'running', 'complete', 'pruned', 'failed', 'void')", name="known_trial_state"
     ),
-    Index("trials_by_revision", "study_id", "revision"),
+    # Only the primary key serves a bare `study_id = …`. Without fresh statistics PostgreSQL takes any index
+    # that does, and then reads the whole study to find one trial. So this one has a condition that always holds.
+    _partial("trials_by_revision", "study_id", "revision", where="revision > 0"),
     _partial("trials_by_loss", "study_id", "loss", "number", where="loss IS NOT NULL"),
     _partial("trials_by_expiry", "study_id", "lease_expires_at", where="lease_expires_at IS NOT NULL"),
     _partial("trials_queued", "study_id", "number", where="state = 'queued'"),

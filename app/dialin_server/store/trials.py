@@ -17,7 +17,9 @@ _CHANGING = [column for column in COLUMNS if column.name not in _FIXED]
 _IN_STUDY = trials.c.study_id == bindparam("study")
 _ALL = select(*COLUMNS).where(_IN_STUDY)
 _ONE = _ALL.where(trials.c.number == bindparam("trial"))
-_CHANGED = _ALL.where(trials.c.revision > bindparam("since"))
+_CHANGED = _ALL.where(text("revision > 0"), trials.c.revision > bindparam("since")).order_by(
+    trials.c.revision
+)
 _PAGE = _ALL.where(trials.c.number > bindparam("after")).order_by(trials.c.number).limit(bindparam("limit"))
 _BEST = _ALL.where(trials.c.loss.is_not(None)).order_by(trials.c.loss, trials.c.number)
 _BEST = _BEST.limit(bindparam("limit"))
@@ -37,8 +39,10 @@ def get(db: Connection, study: StudyRow, number: int) -> TrialRow:
     raise NotFound(f"The study {study.name!r} has no trial {number}.")
 
 
-def changed(db: Connection, study: StudyRow, since: int) -> Iterator[TrialRow]:
-    return (TrialRow(*row) for row in db.execute(_CHANGED, {"study": study.id, "since": since}))
+def changed(db: Connection, study: StudyRow, since: int) -> Iterator[list[TrialRow]]:
+    """The trials changed after the revision `since`, in batches."""
+    for rows in db.execute(_CHANGED, {"study": study.id, "since": since}).partitions(1000):
+        yield [TrialRow(*row) for row in rows]
 
 
 def page(

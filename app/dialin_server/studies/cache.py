@@ -42,10 +42,11 @@ class Loaded:
         if self._search is None:
             self._search = new_search(self.spec, self.definition)
         if self._revision < study.revision:
-            curves = attempts.curves(db, study, self._revision)
-            for trial in trials.changed(db, study, self._revision):
-                if trial.kind in ("search", "imported"):
-                    self._search.record(scoring.record(self.spec, trial, curves.get(trial.number, [])))
+            for batch in trials.changed(db, study, self._revision):
+                curves = attempts.curves(db, study, batch)
+                for trial in batch:
+                    if trial.kind in ("search", "imported"):
+                        self._search.record(scoring.record(self.spec, trial, curves.get(trial.number, [])))
             self._revision, self.size = study.revision, study.next_number
         return self._search
 

@@ -114,5 +114,11 @@ def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> 
     weights = [model.dual_coef_[b - 1] * (owner == a) + model.dual_coef_[a] * (owner == b) for a, b in pairs]
     scale = params["sharpness"] * (-1 if data.classes == 2 else 1)  # scikit-learn flips the sign for two
     return Machine(
-        x[model.support_], np.array(weights).T * scale, model.intercept_ * scale, centre, gamma, data.classes, 1 / len(x)
+        x[model.support_],
+        np.array(weights).T * scale,
+        model.intercept_ * scale,
+        centre,
+        gamma,
+        data.classes,
+        1 / len(x),
     )
