@@ -1,9 +1,9 @@
 """What the service costs for each trial, beside Optuna and Rustuna in the same run.
 
-    python -m benchmarks.service [single] [clients] [large] [crowd] [command] [model]
+    python -m benchmarks.service [single] [clients] [large] [crowd] [command]
 
 Ten parameters, the random strategy and an empty objective, through each tool's Python interface, with
-durable commits. `model` times the default strategy at 2,000 trials instead.
+durable commits.
 """
 
 import argparse
@@ -55,12 +55,12 @@ def bowl(trial):
     return sum((value - 0.3) ** 2 for value in trial.params.values())
 
 
-def optuna_study(storage, **options):
+def optuna_study(storage):
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    options.setdefault("sampler", optuna.samplers.RandomSampler())
-    return optuna.create_study(storage=storage, study_name="bench", load_if_exists=True, **options)
+    sampler = optuna.samplers.RandomSampler()
+    return optuna.create_study(storage=storage, study_name="bench", load_if_exists=True, sampler=sampler)
 
 
 def by_hand(study):
@@ -205,22 +205,6 @@ def command(folder, count=300):
         row("added to the program's own time", 1000 * study.info.seconds / count - alone)
 
 
-def model(folder, size=2000, count=100):
-    import optuna
-
-    peer = optuna_study(None)
-    peer.optimize(suggest_all, n_trials=size)
-    peer.sampler = optuna.samplers.TPESampler()
-    table(f"Ask and tell at {size:,} trials", "ms a trial")
-    with closing(Server(folder)) as server, server.client() as client:
-        study = client.create_study("model", SPACE, max_trials=10)
-        fill(Api(server.http(), "model"), size)
-        by_hand(study)
-        study.update(max_trials=10 + count)
-        row("Dialin `auto`, over HTTP, SQLite", milliseconds(lambda: by_hand(study), count))
-    row("Optuna TPE, in memory", milliseconds(lambda: peer.optimize(suggest_all, n_trials=count), count))
-
-
 def run_parts(description, *parts):
     """Run those named on the command line, or all, each in a scratch folder."""
     named = {part.__name__: part for part in parts}
@@ -232,4 +216,4 @@ def run_parts(description, *parts):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, single, clients, large, crowd, command, model)
+    run_parts(__doc__, single, clients, large, crowd, command)
