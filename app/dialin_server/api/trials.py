@@ -38,7 +38,7 @@ async def tell(name: PathName, number: PathNumber, body: Tell, hub: Shared, requ
         trial, following = await hub.in_turn(name, _tell_and_ask, hub.service, name, number, body, body.ask)
     else:  # a result does not wait behind other callers' suggestions
         trial = await hub.run(telling.tell, hub.service, name, number, body)
-        following = body.ask and await _ask(hub, name, body.ask, request)
+        following = await _ask(hub, name, body.ask, request) if body.ask else None
     return Told(**views.trial_fields(trial), next=following)
 
 
