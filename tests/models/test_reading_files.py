@@ -279,3 +279,11 @@ def test_a_large_file_reads_as_it_would_if_small(tmp_path, monkeypatch, ending):
     monkeypatch.setattr(grid, "_BLOCK_CELLS", 1)
     large = read_table(file)
     assert (large.names, large.notes, cells(large)) == (small.names, small.notes, cells(small))
+
+
+@pytest.mark.parametrize("gap", ["NaN", "n/a"])
+def test_a_first_row_whose_only_number_is_a_gap_is_not_taken_for_a_header(tmp_path, gap):
+    lines = [f"sentence number {index}\t{index % 2 if index else gap}" for index in range(30)]
+    (tmp_path / "file").write_text("\n".join(lines))
+    table = read_table(tmp_path / "file")
+    assert (table.rows, table.names) == (30, ["column1", "column2"])

@@ -133,7 +133,9 @@ class _Grid:
         if self._recurs(at) and (self.values[at] or not self.words[at]):
             return False
         if self.values[at] == 0:
-            return max(map(len, names)) < 200
+            # `NaN` or `n/a` above a column of numbers is a gap in the first row, and no name.
+            only_gaps = not self.words[at] and any(self.cells[at][place] for place in self.typed)
+            return not only_gaps and max(map(len, names)) < 200
         # Columns named 0, 1, 2 or 2019, 2020, 2021, or by wavelengths beside `label`.
         rising = _evenly_rising(self.rows[at]) and not any(map(_evenly_rising, self.rows[at + 1 : at + 9]))
         words = [self.cells[at][place] for place in self.typed if _kind(self.cells[at][place]) == "word"]
