@@ -1,4 +1,4 @@
-"""The exported arrays must predict what scikit-learn's own objects do."""
+"""Trees, SVMs, neighbours and naive Bayes must predict what scikit-learn's own objects do."""
 
 import numpy as np
 import pytest
@@ -50,16 +50,47 @@ def test_boosting(classes):
 
 
 @pytest.mark.parametrize("classes", [0, 3])
-def test_forest(classes):
-    kind, rng = tree.ExtraTreeClassifier if classes else tree.ExtraTreeRegressor, np.random.RandomState(7)
-    votes = [theirs(kind(max_features=0.6, min_samples_leaf=2, random_state=rng), classes) for _ in range(20)]
-    expected = (sum(votes) + 0.5 * np.bincount(labels(classes)) / 200) / 20.5 if classes else sum(votes) / 20
-    ours = predictions("forest", classes, trees=20, splits="random", feature_share=0.6, min_leaf=2)
+def test_a_bagged_tree_splits_its_sample_as_scikit_learn_does(classes):
+    drawn = np.bincount(np.random.default_rng(7).integers(200, size=200), minlength=200)
+    kind = tree.DecisionTreeClassifier if classes else tree.DecisionTreeRegressor
+    reference = kind(min_weight_fraction_leaf=19.5 / 200).fit(X, labels(classes), drawn)
+    rows = X[drawn > 0]
+    if classes:
+        expected = (reference.predict_proba(rows) + 0.5 * np.bincount(labels(classes)) / 200) / 1.5
+    else:
+        expected = reference.predict(rows)
+    ours = predictions("forest", classes, new=rows, trees=1, splits="best", feature_share=1.0, min_leaf=20)
     assert ours == pytest.approx(expected)
-    kind = ensemble.RandomForestClassifier if classes else ensemble.RandomForestRegressor
-    bagged = predictions("forest", classes, trees=100, splits="best", feature_share=0.6, min_leaf=2)
-    reference = theirs(kind(max_features=0.6, min_samples_leaf=2, random_state=0), classes)
-    assert np.corrcoef(bagged.ravel(), reference.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize(("splits", "kind"), [("best", "RandomForest"), ("random", "ExtraTrees")])
+def test_forest(classes, splits, kind):
+    forest = getattr(ensemble, kind + ("Classifier" if classes else "Regressor"))
+    reference = theirs(forest(150, max_features=0.6, random_state=0), classes)
+    ours = predictions("forest", classes, trees=150, splits=splits, feature_share=0.6, min_leaf=1)
+    assert np.corrcoef(ours.ravel(), reference.ravel())[0, 1] > 0.95
+    assert ours.mean(axis=0) == pytest.approx(reference.mean(axis=0), rel=0.1)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("boosting", {"leaves": 10**9, "min_leaf": 1, "l2": 0, "learning_rate": 1, "trees": 60}),
+        ("boosting", {"min_leaf": 10**6}),
+        ("boosting", {"bins": 2, "feature_share": 1e-9}),
+        ("forest", {"splits": "best", "min_leaf": 10**6}),
+        ("forest", {"splits": "best", "min_leaf": 1, "feature_share": 1e-9}),
+        ("forest", {"splits": "random", "min_leaf": 1, "feature_share": 1}),
+    ],
+)
+@pytest.mark.parametrize("x", [X, X * [1, 0, 0, 1, 0], X * 0], ids=["varied", "partly constant", "constant"])
+def test_trees_stay_finite_at_the_ends_of_their_ranges(name, params, classes, x):
+    with np.errstate(over="ignore"):
+        predicted = predictions(name, classes, x, **params)
+    assert np.isfinite(predicted).all()
+    assert not classes or predicted.sum(axis=1) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("precomputed", [True, False])

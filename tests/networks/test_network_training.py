@@ -258,7 +258,7 @@ def test_weights_that_do_not_fit_the_stored_layers_are_refused(noise):
 def test_kernels_run_where_no_cache_can_be_written():
     script = """
 import numpy
-from dialin_models.networks.compiled import Compiled
+from dialin_models.compiled import Compiled
 assert Compiled(lambda x: x[0] + 1)(numpy.ones(1)) == 2  # code without a file has no place for a cache
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,1 +1,1 @@
-"""scikit-learn's families. Each fit is exported to arrays, from which trials and model files both predict."""
+"""Support vector machines, nearest neighbours and naive Bayes. Each predicts from plain arrays."""

@@ -1,4 +1,4 @@
-"""`bayes`: scikit-learn's naive Bayes. Gaussian for numbers; Bernoulli, on a word's presence, for text."""
+"""`bayes`: naive Bayes. Gaussian for numbers; Bernoulli, on a word's presence, for text."""
 
 from dataclasses import dataclass
 
@@ -49,14 +49,18 @@ def starts(shape: Shape) -> list[Params]:
 
 
 def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> Bayes:
-    from sklearn.naive_bayes import BernoulliNB, GaussianNB
-
-    sharpness, prior = params["sharpness"], np.log(np.bincount(data.y) / len(data.y))
+    """`smoothing` is added to each count or, times the largest feature's variance, to each variance."""
+    sharpness, smoothing, sizes = params["sharpness"], params["smoothing"], np.bincount(data.y)
+    prior, members = (
+        np.log(sizes / len(data.y)),
+        (data.y[:, None] == np.arange(data.classes)).astype(np.float64),
+    )
     if is_sparse(data.x):
-        present = BernoulliNB(alpha=params["smoothing"]).fit(data.x, data.y).feature_log_prob_.T
+        present = np.log(((data.x > 0).T @ members + smoothing) / (sizes + 2 * smoothing))
         absent = np.log1p(-np.exp(present))
         return Bayes(np.zeros(0), sharpness * (present - absent), sharpness * absent.sum(axis=0) + prior)
-    model = GaussianNB(var_smoothing=params["smoothing"]).fit(data.x, data.y)
-    mean, variance = model.theta_.T.astype(np.float64), np.maximum(model.var_.T, 1e-12, dtype=np.float64)
+    mean = data.x.T @ members / sizes  # (features, classes)
+    variance = np.square(data.x - mean.T[data.y]).T @ members / sizes
+    variance = np.maximum(variance + smoothing * data.x.var(axis=0).max(), 1e-12)
     constant = -0.5 * (np.log(variance) + mean**2 / variance).sum(axis=0)
     return Bayes(-0.5 * sharpness / variance, sharpness * mean / variance, sharpness * constant + prior)

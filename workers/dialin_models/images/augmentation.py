@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dialin_models.networks.compiled import Compiled
+from dialin_models.compiled import Compiled
 from dialin_models.networks.kernels import Array
 from dialin_models.networks.settings import Augmentation
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dialin_models.networks.compiled import Compiled
+from dialin_models.compiled import Compiled
 
 Array = NDArray[np.floating[Any]]
 

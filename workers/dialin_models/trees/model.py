@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from dialin_models.compiled import Compiled
 from dialin_models.matrices import probabilities
-from dialin_models.networks.compiled import Compiled
 from dialin_models.protocols import Floats, Matrix, State
 
 Indices = NDArray[np.int32]
@@ -21,10 +21,9 @@ class Tree:
     feature: NDArray[Any]
     threshold: Floats
     left: NDArray[Any]
-    right: NDArray[Any]
-    is_leaf: NDArray[np.bool_]
-    values: Floats
-    """(nodes, outputs of one tree)."""
+    """The left child, which the right one follows; 0 for a leaf."""
+    leaves: Floats
+    """(leaves, outputs of one tree), in the nodes' order."""
     column: int = 0
     """The first of the sum's outputs to which this tree adds."""
 
@@ -50,21 +49,19 @@ class Trees:
         def joined(field: str) -> NDArray[Any]:
             return np.concatenate([getattr(tree, field) for tree in trees])
 
-        is_leaf, shift = joined("is_leaf"), np.repeat(starts, sizes)
-        nodes = np.stack([joined("feature"), joined("left") + shift, joined("right") + shift], axis=1).astype(
-            np.int32
-        )
+        left = joined("left")
+        is_leaf, left = left == 0, left + np.repeat(starts, sizes)
+        nodes = np.stack([joined("feature"), left, left + 1], axis=1, dtype=np.int32)
         nodes[is_leaf] = -1
         nodes[is_leaf, 1] = np.arange(is_leaf.sum())
         roots = np.stack([starts, [tree.column for tree in trees]], axis=1).astype(np.int32)
-        return cls(nodes, joined("threshold"), joined("values")[is_leaf], roots, offset, link)
+        return cls(nodes, joined("threshold"), joined("leaves"), roots, offset, link)
 
     def predict(self, x: Matrix) -> Floats:
         if self.nodes[:, 0].max() >= x.shape[1]:
             raise ValueError("a tree asks for a feature that does not exist")
         total = np.tile(self.offset, (len(x), 1))
-        # Thresholds from scikit-learn's forests lie between float32 values, so rows must be rounded alike.
-        rows = np.ascontiguousarray(x.astype(self.thresholds.dtype, copy=False), np.float64)
+        rows = np.ascontiguousarray(x, np.float64)
         _add_leaves(
             rows, self.nodes, self.thresholds.astype(np.float64, copy=False), self.leaves, self.roots, total
         )

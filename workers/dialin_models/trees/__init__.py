@@ -1,0 +1,1 @@
+"""Gradient boosting and forests, grown on binned features by compiled loops."""
