@@ -2,20 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Annotated, TypeVar, TypeVarTuple
+from typing import Annotated, Any, TypeVarTuple
 from weakref import WeakValueDictionary
 
 from fastapi import Depends, Request
 
 from dialin.wire.trial import Ask, Assignments
+from dialin_server.api.batches import Batch, Call, Result, Work
 from dialin_server.insight.analyst import Analyst
 from dialin_server.studies.access import Access
 from dialin_server.studies.service import Service
 
-Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 POLL_SECONDS = 1.0  # how soon a waiting ask sees what another replica did
@@ -28,6 +28,7 @@ class Hub:
         self.analyst = Analyst(service)
         self.closing = False
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._batches: WeakValueDictionary[Hashable, Batch[Any, Any]] = WeakValueDictionary()
         self._news = asyncio.Event()
         # Trials have threads of their own, so that uploads and pages never keep a heartbeat waiting.
         self._threads = ThreadPoolExecutor(16, thread_name_prefix="trials")
@@ -57,6 +58,15 @@ class Hub:
         """Run one search call of a study at a time. The others wait here, and take no thread from anyone."""
         async with self._turns.setdefault(name, asyncio.Lock()):
             return await self.run(work, *arguments)
+
+    async def together(self, turn: str, key: Hashable, work: Work[Call, Result], call: Call) -> Result:
+        """As `in_turn`, but whoever's turn it is serves all waiting calls with the same `key`."""
+        batch: Batch[Call, Result] = self._batches.setdefault((turn, key), Batch())
+        future = batch.add(call)
+        async with self._turns.setdefault(turn, asyncio.Lock()):
+            while not future.done():
+                await self.run(batch.serve, work)
+        return future.result()
 
     async def wait_for(
         self, look: Callable[[], Awaitable[Assignments]], ask: Ask, request: Request

@@ -1,12 +1,13 @@
 """Routes for whoever runs trials."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Body, Request
 
 from dialin.wire.trial import Ask, Assignments, Lease, Reports, Tell, Told, Verdict
 from dialin_server.api.guard import PathName, PathNumber, guarded
-from dialin_server.api.hub import Hub, Shared
+from dialin_server.api.hub import Hub, Shared, hub_of
 from dialin_server.store.rows import TrialRow
 from dialin_server.studies import asking, reporting, telling, views
 from dialin_server.studies.service import Service
@@ -16,7 +17,8 @@ TRIAL = "/studies/{name}/trials/{number}"
 
 
 async def _ask(hub: Hub, name: str, body: Ask, request: Request) -> Assignments:
-    return await hub.wait_for(lambda: hub.in_turn(name, asking.ask, hub.service, name, body), body, request)
+    work = partial(asking.ask_together, hub.service, name)
+    return await hub.wait_for(lambda: hub.together(name, body.kind, work, body), body, request)
 
 
 def _tell_and_ask(
@@ -31,23 +33,25 @@ def _tell_and_ask(
 
 
 @router.post(f"{TRIAL}/tell")
-async def tell(name: PathName, number: PathNumber, body: Tell, hub: Shared, request: Request) -> Told:
+async def tell(name: PathName, number: PathNumber, body: Tell, request: Request) -> Told:
     """Record a trial's `value` or `error`. The first value told wins; telling it again succeeds."""
+    hub = await hub_of(request)  # as a dependency, it would take a twentieth of the call's time
     if body.ask and not body.ask.wait_seconds and hub.is_free(name):
         following: Assignments | None
         trial, following = await hub.in_turn(name, _tell_and_ask, hub.service, name, number, body, body.ask)
     else:  # a result does not wait behind other callers' suggestions
-        trial = await hub.run(telling.tell, hub.service, name, number, body)
+        work = partial(telling.tell_together, hub.service, name)
+        trial = await hub.together(f"{name}/tells", None, work, (number, body))
         following = await _ask(hub, name, body.ask, request) if body.ask else None
     return Told(**views.trial_fields(trial), next=following)
 
 
 @router.post("/studies/{name}/ask")
 async def ask(
-    name: PathName, hub: Shared, request: Request, body: Annotated[Ask, Body(default_factory=Ask)]
+    name: PathName, request: Request, body: Annotated[Ask, Body(default_factory=Ask)]
 ) -> Assignments:
     """Take trials to run. No trials with `done: false` means: ask again later."""
-    return await _ask(hub, name, body, request)
+    return await _ask(await hub_of(request), name, body, request)
 
 
 @router.post(f"{TRIAL}/report")

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import TypeVar
 
-from sqlalchemy import Connection, Table, bindparam, insert, select, update
+from sqlalchemy import Connection, Executable, Table, bindparam, insert, select, update
 
 from dialin.errors import Conflict
 from dialin_server.store import trials as trial_queries
@@ -20,7 +21,6 @@ _CHANGING = [attempts.c[name] for name in ("ended_at", "ending", "reported", "fo
 _OF_TRIAL = (attempts.c.study_id == bindparam("study"), attempts.c.number == bindparam("trial"))
 _PAIRS = select(*trial_queries.COLUMNS, *_COLUMNS).join_from(attempts, trials)
 _LEASED = _PAIRS.where(*_OF_TRIAL, attempts.c.lease == bindparam("lease"))
-_REQUESTED = _PAIRS.where(attempts.c.request_id == bindparam("request"))
 _NUMBERED = select(*_COLUMNS).where(*_OF_TRIAL, attempts.c.attempt == bindparam("index"))
 _ADD = insert(attempts)
 _SAVE = update(attempts).where(*_OF_TRIAL, attempts.c.attempt == bindparam("index"))
@@ -38,9 +38,18 @@ def leased(db: Connection, study: StudyRow, number: int, lease: str) -> tuple[Tr
     return TrialRow(*row[:_SPLIT]), AttemptRow(*row[_SPLIT:])
 
 
-def from_request(db: Connection, study: StudyRow, request_id: str) -> list[tuple[TrialRow, AttemptRow]]:
+@cache
+def _requested(count: int) -> Executable:
+    """An expanding parameter would have the statement's text rewritten for each call."""
+    return _PAIRS.where(attempts.c.request_id.in_([bindparam(f"id{at}") for at in range(count)]))
+
+
+def from_requests(
+    db: Connection, study: StudyRow, request_ids: Sequence[str]
+) -> list[tuple[TrialRow, AttemptRow]]:
     # The study is matched here: in the query it tempts SQLite to read all of the study's attempts.
-    rows = db.execute(_REQUESTED, {"request": request_id}).all()
+    values = {f"id{at}": request_id for at, request_id in enumerate(request_ids)}
+    rows = db.execute(_requested(len(values)), values).all() if values else []
     pairs = [(TrialRow(*row[:_SPLIT]), AttemptRow(*row[_SPLIT:])) for row in rows]
     return sorted((pair for pair in pairs if pair[0].study_id == study.id), key=lambda pair: pair[0].number)
 

@@ -5,7 +5,9 @@ trial was added meanwhile; otherwise another replica won the race, and the ask s
 """
 
 import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from dialin.errors import NotFound
 from dialin.wire.base import Params
@@ -14,6 +16,7 @@ from dialin.wire.trial import Ask, Assignment, Assignments, Kind
 from dialin_server.search.engine import Search
 from dialin_server.search.records import Memo, Record
 from dialin_server.store import attempts, studies, trials
+from dialin_server.store.database import Connection
 from dialin_server.store.rows import AttemptRow, StudyRow, TrialRow
 from dialin_server.studies import leases, lifecycle
 from dialin_server.studies.change import Change
@@ -31,15 +34,24 @@ class Suggestions:
 
 def ask(service: Service, name: str, request: Ask) -> Assignments:
     """An answer with trials always follows a synced write."""
-    caught_up = False
-    while True:
+    ((_, answer),) = ask_together(service, name, [request])
+    return answer
+
+
+def ask_together(service: Service, name: str, requests: Sequence[Ask]) -> Iterator[tuple[int, Assignments]]:
+    """Answers asks for one kind of trial in one transaction. Yields each ask's place and answer, once stored."""
+    waiting, caught_up = dict(enumerate(requests)), False
+    while waiting:
+        asks = _distinct(waiting)
+        together = Ask.model_construct(kind=requests[0].kind, count=sum(ask.count for ask in asks.values()))
         with service.reading(name) as (db, seen):
             loaded = service.cache.load(db, seen)
             late = leases.overdue(seen) and not caught_up
-            wanted = 0 if late else _new_trials_wanted(seen, request)
-            idle = not (late or wanted or lifecycle.waiting(seen, _kinds(seen, request)))
-            if idle and not (request.request_id and attempts.from_request(db, seen, request.request_id)):
-                return _answer(loaded.spec, seen, [], request)
+            wanted = 0 if late else _new_trials_wanted(seen, together)
+            idle = not (late or wanted or lifecycle.waiting(seen, _kinds(seen, together)))
+            if idle and not _repeats(db, seen, asks):
+                yield from ((place, _answer(loaded.spec, seen, [], ask)) for place, ask in waiting.items())
+                return
             suggestions = Suggestions(seen.memo)
             if wanted:
                 with loaded.lock:
@@ -47,10 +59,10 @@ def ask(service: Service, name: str, request: Ask) -> Assignments:
         with service.changing(name) as change:
             if late:
                 leases.catch_up(change)
-            held = [] if late else _hand_out(change, request, seen, suggestions)
+            served = {} if late else _hand_out(change, asks, together, seen, suggestions)
         caught_up = caught_up or late
-        if held:
-            return _answer(change.spec, change.study, held, request)
+        for place, held in served.items():
+            yield place, _answer(change.spec, change.study, held, waiting.pop(place))
 
 
 def tasks_in_turn(service: Service, request: Ask) -> list[str]:
@@ -106,29 +118,53 @@ def _suggest(search: Search, study: StudyRow, count: int) -> Suggestions:
     return found
 
 
-def _hand_out(change: Change, request: Ask, seen: StudyRow, suggestions: Suggestions) -> Held:
-    """Lease queued trials, then new ones. Nothing means that the ask should look again."""
+def _distinct(asks: Mapping[int, Ask]) -> dict[int, Ask]:
+    """A retry can arrive while its first try still waits. It is then served as a repeat, in the next round."""
+    firsts: dict[str | int, int] = {}
+    return {
+        place: ask
+        for place, ask in asks.items()
+        if firsts.setdefault(ask.request_id or place, place) == place
+    }
+
+
+def _repeats(db: Connection, study: StudyRow, asks: Mapping[int, Ask]) -> dict[int, Held]:
+    """What was given before to those of the asks that come again."""
+    found = attempts.from_requests(db, study, [ask.request_id for ask in asks.values() if ask.request_id])
+    given = {
+        place: [pair for pair in found if pair[1].request_id == ask.request_id] for place, ask in asks.items()
+    }
+    return {place: held for place, held in given.items() if held}
+
+
+def _hand_out(
+    change: Change, asks: Mapping[int, Ask], together: Ask, seen: StudyRow, suggestions: Suggestions
+) -> dict[int, Held]:
+    """Lease queued trials, then new ones. An ask that gets none should look again."""
     db, study = change.db, change.study
-    if request.request_id and (held := attempts.from_request(db, study, request.request_id)):
-        for pair in held:
+    if repeats := _repeats(db, study, asks):
+        for pair in chain.from_iterable(repeats.values()):
             leases.renew(change, *pair)
         change.touch()
-        return held
+        return repeats
     if study.reason is None and lifecycle.out_of_time(study):
         change.touch()
-        return []
+        return {}
     if _basis(study) != _basis(seen):
-        return []
+        return {}
 
-    kinds = _kinds(study, request)
-    queued = trials.queued(db, study, kinds, request.count) if lifecycle.waiting(study, kinds) else []
+    kinds = _kinds(study, together)
+    queued = trials.queued(db, study, kinds, together.count) if lifecycle.waiting(study, kinds) else []
     fresh = [change.draft("search", params) for params in suggestions.configurations]
-    held = [(trial, leases.grant(change, trial, request)) for trial in queued + fresh]
+    free, served = iter(queued + fresh), dict[int, Held]()
+    for place, ask in asks.items():
+        if taken := list(islice(free, ask.count)):
+            served[place] = [(trial, leases.grant(change, trial, ask)) for trial in taken]
     for trial in queued:
         change.save(trial)
     change.insert(*fresh)
-    if held:
-        attempts.add(db, *(attempt for _, attempt in held))
+    if served:
+        attempts.add(db, *(attempt for held in served.values() for _, attempt in held))
         study.memo, study.served_at = suggestions.memo, change.now
         if study.started_at is None:
             study.started_at = change.now
@@ -136,7 +172,7 @@ def _hand_out(change: Change, request: Ask, seen: StudyRow, suggestions: Suggest
     if suggestions.exhausted:
         study.exhausted = True
         change.touch()
-    return held
+    return served
 
 
 def _basis(study: StudyRow) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """Results. The first value told wins, however late; an error ends only its own attempt."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 from dialin.errors import InvalidRequest, Superseded
 from dialin.wire.trial import NewTrial, Tell
@@ -15,30 +16,43 @@ MODEL_FILE = "model"
 
 def tell(service: Service, name: str, number: int, request: Tell, synced: bool = True) -> TrialRow:
     with service.changing(name, synced=synced) as change:
-        trial, attempt = attempts.leased(change.db, change.study, number, request.lease)
-        if not _counts(change, trial, attempt, request):
-            if request.output and trial.attempt == attempt.attempt and trial.output is None:
-                trial.output = request.output  # from a command that was pruned or diverged
-                change.save(trial)
-            return trial
-        if trial.state == "running" and trial.attempts != attempt.attempt:
-            change.end(attempts.latest(change.db, trial), "superseded")
-        if trial.attempt != attempt.attempt:
-            trial.attempt, trial.worker, trial.started_at = (
-                attempt.attempt,
-                attempt.worker,
-                attempt.started_at,
-            )
-        trial.output = request.output
-        reporting.store(change, trial, attempt, request.reports)
-        if attempt.ending != "diverged":
-            conclude(change, trial, request)
-        if trial.kind == "final" and trial.state == "complete":
-            _deliver(change, trial, request)
-        ending = {"complete": "told", "pruned": "pruned"}.get(trial.state, "failed")
-        change.end(attempt, "diverged" if trial.failure == "diverged" else ending)
-        change.save(trial)
+        return _record(change, number, request)
+
+
+def tell_together(
+    service: Service, name: str, tells: Sequence[tuple[int, Tell]]
+) -> Iterator[tuple[int, TrialRow]]:
+    """Records all in one transaction, or none. Yields each tell's place and trial, once stored."""
+    with service.changing(name) as change:
+        told = [_record(change, number, request) for number, request in tells]
+    yield from enumerate(told)
+
+
+def _record(change: Change, number: int, request: Tell) -> TrialRow:
+    trial, attempt = attempts.leased(change.db, change.study, number, request.lease)
+    if not _counts(change, trial, attempt, request):
+        if request.output and trial.attempt == attempt.attempt and trial.output is None:
+            trial.output = request.output  # from a command that was pruned or diverged
+            change.save(trial)
         return trial
+    if trial.state == "running" and trial.attempts != attempt.attempt:
+        change.end(attempts.latest(change.db, trial), "superseded")
+    if trial.attempt != attempt.attempt:
+        trial.attempt, trial.worker, trial.started_at = (
+            attempt.attempt,
+            attempt.worker,
+            attempt.started_at,
+        )
+    trial.output = request.output
+    reporting.store(change, trial, attempt, request.reports)
+    if attempt.ending != "diverged":
+        conclude(change, trial, request)
+    if trial.kind == "final" and trial.state == "complete":
+        _deliver(change, trial, request)
+    ending = {"complete": "told", "pruned": "pruned"}.get(trial.state, "failed")
+    change.end(attempt, "diverged" if trial.failure == "diverged" else ending)
+    change.save(trial)
+    return trial
 
 
 def conclude(change: Change, trial: TrialRow, result: Tell | NewTrial) -> None:

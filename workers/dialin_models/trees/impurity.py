@@ -38,13 +38,9 @@ class Grower:
         self._bins, self._targets, self._rows = bins, targets, np.zeros(rows, _ROW)
         self._rows["column"] = columns
         self._nodes = np.zeros(2 * rows, _NODE)
-        self._leaves: Floats = np.empty((rows // min_leaf + 1, outputs))
-        self._memory: tuple[Places, Places, Floats, Places] = (
-            np.empty(rows, np.uint32),
-            np.arange(features, dtype=np.uint32),
-            np.zeros((_ALL + 1, outputs + 1)),  # the last column sums the weights
-            np.empty(MOST_BINS + 1, np.uint32),
-        )
+        self._leaves = np.empty((rows // min_leaf + 1, outputs))
+        self._sums = np.zeros((_ALL + 1, outputs + 1))  # the last column sums the weights
+        self._orders = [np.arange(size, dtype=np.uint32) for size in (rows, features, MOST_BINS + 1)]
         self._rules = int(min_leaf), max(1, math.floor(feature_share * features))
 
     def grow(self, bagged: bool, rng: np.random.Generator) -> Tree:
@@ -54,7 +50,19 @@ class Grower:
         self._rows["weight"], self._rows["amount"] = weights, weights * self._targets
         data = self._bins.codes, self._rows, np.flatnonzero(weights).astype(np.uint32)
         state = rng.integers(2**63, size=1, dtype=np.uint64)
-        count = _grow(*data, self._nodes, self._leaves, *self._memory, *self._rules, bagged, state)
+        spare, features, present = self._orders
+        count = _grow(
+            *data,
+            self._nodes,
+            self._leaves,
+            spare,
+            features,
+            self._sums,
+            present,
+            *self._rules,
+            bagged,
+            state,
+        )
         nodes = self._nodes[:count]
         feature, left = nodes["feature"].astype(np.int32), nodes["left"].astype(np.int32)
         return Tree(
