@@ -62,6 +62,7 @@ def serve(
         ):  # uvicorn hands the signal back to this when it is done
             signal.signal(number, server.handle_exit)
         gc.freeze()  # the collector need never look through the libraries again
+        gc.set_threshold(10_000)  # nor through a large study after every 700 new objects
         gc.enable()
         on_ready(hub.access)
         server.run([listener])

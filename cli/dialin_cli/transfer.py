@@ -1,7 +1,7 @@
 """`dialin export` and `dialin import`."""
 
+import gc
 import hashlib
-import json
 import re
 import sys
 from contextlib import suppress
@@ -66,6 +66,7 @@ def import_(
     from dialin.wire.study import StudySpec
     from dialin.wire.task import Reading
 
+    gc.disable()  # the runs are millions of objects, and none is garbage until the command ends
     file = Path(source)
     spec = given(direction=direction, max_trials=trials, space=space and shared.read_yaml(space, "--space"))
     with shared.connect(url, token) as client:
@@ -101,18 +102,17 @@ def _space_of(client: "Client", name: str) -> "dict[str, Parameter] | None":
 
 
 def _add(client: "Client", name: str, history: "History", spec: dict[str, Any]) -> None:
+    from pydantic_core import to_json
+
     from dialin.wire.base import parse
     from dialin.wire.trial import NewTrial
 
-    for trial in history.trials:  # before anything is stored
-        parse(NewTrial, trial)
+    trials = [parse(NewTrial, trial) for trial in history.trials]  # before anything is stored
     study = client.create_study(
         name, **{"space": _space_of(client, name) or history.space, **history.spec, **spec}
     )
     # The same runs again add nothing, so an import that was cut short can be repeated.
-    added = study.add_trials(
-        history.trials, key=hashlib.sha256(json.dumps(history.trials).encode()).hexdigest()
-    )
+    added = study.add_trials(trials, key=hashlib.sha256(to_json(history.trials)).hexdigest())
     info = study.info
     print(f"Imported {len(added):,} trials into {name}, which is to {info.direction} over:")
     print_table([(name, repr(parameter)) for name, parameter in (info.space or {}).items()], indent="  ")

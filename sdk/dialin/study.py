@@ -25,7 +25,7 @@ from dialin.wire.insight import Figure, FigureKind, Insight
 from dialin.wire.service import Predictions, Rows
 from dialin.wire.study import Confirm, Confirmation, StudyChange, StudyInfo
 from dialin.wire.task import Reading
-from dialin.wire.trial import Kind, NewTrials, Retry, TrialDetail, TrialInfo, TrialPage, TrialState
+from dialin.wire.trial import Kind, NewTrial, NewTrials, Retry, TrialDetail, TrialInfo, TrialPage, TrialState
 from dialin.wording import results
 
 if TYPE_CHECKING:
@@ -246,7 +246,9 @@ class Study:
         """Record a result from elsewhere. The search learns from it, and it spends no budget."""
         return self.add_trials([{"params": params, "value": float(value), "metrics": metrics or {}}])[0]
 
-    def add_trials(self, trials: Iterable[Mapping[str, Any]], key: str | None = None) -> list[TrialInfo]:
+    def add_trials(
+        self, trials: Iterable[Mapping[str, Any] | NewTrial], key: str | None = None
+    ) -> list[TrialInfo]:
         """Many of `enqueue` and `add`, as in `POST …/trials`. Adding again under the same `key` adds nothing."""
         key, given, size = key or uuid.uuid4().hex, list(trials), 500
         batches = [

@@ -8,6 +8,7 @@ import pytest
 
 import dialin
 from dialin import Choice, Float, Int
+from dialin_cli.importers.history import observed_parameter
 
 GRID = {"a": Int(0, 1), "b": Choice(["p", "q"])}
 X = {"x": Float(0, 1)}
@@ -146,6 +147,13 @@ def test_a_spreadsheet_of_past_runs_starts_a_search(client, cli, name, tmp_path)
     study = client.get_study(name)
     assert (study.best.params, study.info.space["lr"].log) == ({"lr": 0.001, "optimizer": "adam"}, True)
     assert study.ask().number == 6
+
+
+@pytest.mark.parametrize("runs", [30, 5000])
+def test_an_imported_range_is_on_a_log_scale_only_if_its_values_were(runs):
+    draws = [(index + 0.01) / runs for index in range(runs)]
+    assert not observed_parameter(draws)["log"]
+    assert observed_parameter([10 ** (-3 * draw) for draw in draws])["log"]
 
 
 def test_an_optuna_study_is_imported_and_goes_on(client, cli, name, tmp_path):

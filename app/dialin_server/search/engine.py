@@ -49,6 +49,12 @@ class Search:
         if spec.rules or self._is_grid:
             self._check_searchable()
 
+    def fill(self, records: Sequence[Record]) -> None:
+        """Give a new search all its trials."""
+        self._history.fill(records)
+        for record in records:
+            self._defaults.put(record)
+
     def record(self, record: Record) -> None:
         """Insert a trial, or replace the one with its number."""
         self._history.put(record)

@@ -5,7 +5,7 @@ Every index is sorted by the records' contents, so nothing depends on the order 
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,14 @@ class History:
         self._entries: dict[int, list[tuple[list[Any], Any]]] = {}
         self._points: dict[int, Floats] = {}
 
-    def put(self, record: Record) -> None:
+    def fill(self, records: Iterable[Record]) -> None:
+        """As `put` for each record of an empty history, with one sort in place of an insertion for each."""
+        for record in records:
+            self.put(record, list.append)
+        for index in (self.pending, self.finished, self.curved, self.ranked, self._shuffled):
+            index.sort()
+
+    def put(self, record: Record, insert: Callable[[list[Any], Any], None] = insort) -> None:
         number, key = record.number, canonical(record.params)
         if (old := self.records.get(number)) is not None:
             self._count(old, self._keys[number], -1)
@@ -53,7 +60,7 @@ class History:
         self._count(record, key, +1)
         self._entries[number] = list(self._places(record))
         for index, entry in self._entries[number]:
-            insort(index, entry)
+            insert(index, entry)
 
     def has(self, params: Params) -> bool:
         return self._taken.get(canonical(params), 0) > 0

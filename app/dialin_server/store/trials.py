@@ -17,7 +17,8 @@ _CHANGING = [column for column in COLUMNS if column.name not in _FIXED]
 _IN_STUDY = trials.c.study_id == bindparam("study")
 _ALL = select(*COLUMNS).where(_IN_STUDY)
 _ONE = _ALL.where(trials.c.number == bindparam("trial"))
-_CHANGED = _ALL.where(text("revision > 0"), trials.c.revision > bindparam("since")).order_by(
+# The second bound admits the partial index. It must come last, or SQLite starts its scan there.
+_CHANGED = _ALL.where(trials.c.revision > bindparam("since"), text("revision > 0")).order_by(
     trials.c.revision
 )
 _PAGE = _ALL.where(trials.c.number > bindparam("after")).order_by(trials.c.number).limit(bindparam("limit"))
@@ -97,7 +98,8 @@ def with_fingerprint(db: Connection, study: StudyRow, fingerprint: str) -> Trial
 
 
 def from_request(db: Connection, study: StudyRow, request_id: str) -> list[TrialRow]:
-    return _rows(db, _ALL.where(trials.c.request_id == request_id).order_by(trials.c.number), study)
+    # Asked for this order, SQLite would read the whole study by its primary key.
+    return sorted(_rows(db, _ALL.where(trials.c.request_id == request_id), study), key=lambda row: row.number)
 
 
 def finished_after(db: Connection, study: StudyRow, number: int) -> int:

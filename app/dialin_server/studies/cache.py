@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
 
 from dialin.wire.study import StudySpec
 from dialin.wire.task import Plan
@@ -40,15 +41,21 @@ class Loaded:
     def search(self, db: Connection, study: StudyRow) -> Search:
         """The search, told of every change up to `study`'s revision. Only the changes are read."""
         if self._search is None:
-            self._search = new_search(self.spec, self.definition)
-        if self._revision < study.revision:
-            for batch in trials.changed(db, study, self._revision):
-                curves = attempts.curves(db, study, batch)
-                for trial in batch:
-                    if trial.kind in ("search", "imported"):
-                        self._search.record(scoring.record(self.spec, trial, curves.get(trial.number, [])))
-            self._revision, self.size = study.revision, study.next_number
+            search = new_search(self.spec, self.definition)
+            search.fill(list(self._changes(db, study)))
+            self._search = search
+        elif self._revision < study.revision:
+            for record in self._changes(db, study):
+                self._search.record(record)
         return self._search
+
+    def _changes(self, db: Connection, study: StudyRow) -> Iterator[Record]:
+        for batch in trials.changed(db, study, self._revision if self._search else -1):
+            curves = attempts.curves(db, study, batch)
+            for trial in batch:
+                if trial.kind in ("search", "imported"):
+                    yield scoring.record(self.spec, trial, curves.get(trial.number, []))
+        self._revision, self.size = study.revision, study.next_number
 
 
 class Cache:

@@ -6,7 +6,9 @@ from typing import Any
 
 from dialin.wire.base import Params, canonical
 
-LOG_RATIO = 100  # positive values that span this factor were most likely drawn on a log scale
+# Positive values were most likely drawn on a log scale if they span this factor, and a tenth of them lie below
+# the largest by the second. Many uniform draws span any factor, but have that tenth below a factor of 10.
+LOG_SPAN, LOG_TENTH = 100, 30
 
 
 @dataclass
@@ -19,12 +21,13 @@ class History:
 
 def observed_parameter(values: list[Any]) -> dict[str, Any]:
     """The range that was seen, or the choices."""
-    distinct = list({canonical(value): value for value in values}.values())
-    if not all(type(value) in (int, float) for value in distinct):
-        return {"type": "choice", "values": distinct}
-    low, high = min(distinct), max(distinct)
-    kind = "int" if all(type(value) is int for value in distinct) else "float"
-    return {"type": kind, "low": low, "high": high, "log": low > 0 and high >= LOG_RATIO * low}
+    types = set(map(type, values))
+    if not types <= {int, float}:
+        return {"type": "choice", "values": list({canonical(value): value for value in values}.values())}
+    low, high = min(values), max(values)
+    kind = "int" if types == {int} else "float"
+    log = 0 < LOG_SPAN * low <= high and LOG_TENTH * sorted(values)[len(values) // 10] <= high
+    return {"type": kind, "low": low, "high": high, "log": log}
 
 
 def with_conditions(space: dict[str, dict[str, Any]], runs: list[Params]) -> dict[str, dict[str, Any]]:

@@ -83,10 +83,11 @@ def _cells(column: Column, parameter: Parameter | None) -> dict[int, Any]:
     if column.kind == "number" and not column.unread:
         numbers = {row: number for row, number in enumerate(column.values.tolist()) if not math.isnan(number)}
         whole = all(number.is_integer() for number in numbers.values())
-        texts = {row: str(int(number) if whole else number) for row, number in numbers.items()}
-    else:
-        texts = {row: from_text(text) for row, text in enumerate(column.as_strings().strings()) if text}
-    return {row: by_text[text] if text in by_text else _value(text) for row, text in texts.items()}
+        numbers = {row: int(number) for row, number in numbers.items()} if whole else numbers
+        return {row: by_text.get(str(x), x) for row, x in numbers.items()} if listed else numbers
+    texts = {row: from_text(text) for row, text in enumerate(column.as_strings().strings()) if text}
+    values = {text: by_text[text] if text in by_text else _value(text) for text in set(texts.values())}
+    return {row: values[text] for row, text in texts.items()}
 
 
 def _value(text: str) -> Any:

@@ -24,6 +24,7 @@ Direction = Literal["minimize", "maximize"]
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 NON_FINITE = ("NaN", "Infinity", "-Infinity")
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
 
 
 def _spelled(value: object) -> object:
@@ -62,7 +63,7 @@ class Answer(BaseModel):
 
 def canonical(value: object) -> str:
     """A text that is equal for equal JSON values, and tells 1, 1.0 and true apart."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return _CANONICAL.encode(value)
 
 
 def refusal(errors: Iterable[Mapping[str, Any]]) -> InvalidRequest:

@@ -14,6 +14,8 @@ from dialin.wire.base import Finite, Label, Params, Request, canonical, refusal
 
 def exact_json(value: Any, depth: int = 0) -> Any:
     """`value` if it comes back from JSON with its type and every digit; otherwise an error that says why."""
+    if type(value) is float and math.isfinite(value):
+        return value
     if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
         value = value.item()
     if depth > limits.NESTING:
@@ -22,7 +24,7 @@ def exact_json(value: Any, depth: int = 0) -> Any:
         return [exact_json(item, depth + 1) for item in value]
     if type(value) is dict and all(type(key) is str for key in value):
         return {exact_json(key): exact_json(item, depth + 1) for key, item in value.items()}
-    if type(value) is float and not math.isfinite(value):
+    if type(value) is float:
         raise ValueError(f"{value} cannot be stored as a value. Use null or a word for it.")
     if type(value) is str:
         value.encode()  # refuses a lone surrogate
