@@ -23,7 +23,9 @@ def backup(
     token: shared.Token = None,
 ) -> None:
     """Save the whole service to one file, while it runs."""
-    shared.writable(file)
+    from dialin.uploads import check_output
+
+    check_output(file, database and database.removeprefix("sqlite:///"))
     if database:
         os.environ.pop("DIALIN_URL", None)
         os.environ.update(shared.given(DIALIN_DATABASE=database, DIALIN_FILES=files))

@@ -1,5 +1,6 @@
 """`dialin tune` and `dialin predict`: from a file to a model, and from a model to predictions."""
 
+import itertools
 import json
 import os
 import sys
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from dialin.wire.study import StudyInfo
 
 app = Typer()
+REPORT_TITLE = b"Dialin report</title>"
 
 
 def allow_sentence_models(names: list[str] | None) -> None:
@@ -71,8 +73,9 @@ def tune(
 ) -> None:
     """Find the best model for a file, and score it on rows that the search never saw."""
     import dialin
+    from dialin.uploads import check_output
 
-    shared.writable(out)
+    check_output(out, file, test_file, vectors, space)
     allow_sentence_models(sentence_models)
     messages = sys.stderr if as_json else sys.stdout
 
@@ -105,12 +108,19 @@ def tune(
             **given(group=group, time_column=time_column, test=test_file, test_share=test_share, folds=folds),
         )
         info, saved = study.info, study.save_model(out)
-        report = study.report(
-            saved.with_name(f"{saved.stem if saved.suffix != '.html' else saved.name}.html")
-        )
+        report = study.report(_report_beside(saved))
         print_study(study, messages, [("model", saved), ("report", report)])
     if as_json:
         print(json.dumps(_summary(info) | {"model": str(saved), "report": str(report)}))
+
+
+def _report_beside(model: Path) -> Path:
+    """The user named only the model, so the report may replace an earlier report and nothing else."""
+    for copy in itertools.count(1):
+        path = model.with_name(f"{model.stem}.html" if copy == 1 else f"{model.stem}-{copy}.html")
+        if not path.exists() or (path.is_file() and REPORT_TITLE in path.read_bytes()[:1000]):
+            return path
+    raise AssertionError
 
 
 def _summary(info: "StudyInfo") -> dict[str, Any]:

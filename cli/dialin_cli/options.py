@@ -77,9 +77,3 @@ def read_yaml(source: Path | str, what: str) -> dict[str, Any]:
     if not isinstance(found, dict) or not all(isinstance(key, str) for key in found):
         raise InvalidRequest(f"{what} must map names to values.")
     return found
-
-
-def writable(path: Path | None) -> None:
-    """Refuse a bad output path before the work, not after it."""
-    if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
-        raise InvalidRequest(f"Cannot write {path}: it must be a file in a folder that exists.")

@@ -14,6 +14,7 @@ from dialin.errors import Conflict, InvalidRequest, StudyFailed
 from dialin.processes import cores, quiet_interrupts
 from dialin.running.runners import runners_for
 from dialin.study import TASK_OBJECTIVE, FilePath, Study
+from dialin.uploads import check_output
 from dialin.wire.base import parse
 from dialin.wire.study import StudySpec
 
@@ -50,6 +51,7 @@ def tune(
     `study.save_model(path)` or `out` saves it. `spec` takes further fields of a study, such as `seed`,
     `strategy` or `space`. The same call again resumes the study, and a larger budget extends it.
     """
+    check_output(out, data, test, vectors)
     client, reading = client or shared_client(), reading or {}
     models = spec.pop("model", models)
     if workers == 0 and client.transport.is_private:

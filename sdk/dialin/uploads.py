@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dialin.errors import InvalidData
+from dialin.errors import InvalidData, InvalidRequest
 
 
 @contextmanager
@@ -58,3 +58,17 @@ def _write_parquet(frame: Any, target: Path) -> None:
             db.register("frame", frame).table("frame").write_parquet(str(target))
     except duckdb.Error as error:
         raise InvalidData(f"The DataFrame cannot be read: {error}") from None
+
+
+def check_output(out: str | os.PathLike[str] | None, *inputs: object) -> None:
+    """Refuse a bad output path before the work, not after it."""
+    if out is None:
+        return
+    path = Path(out)
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise InvalidRequest(f"Cannot write {path}: it must be a file in a folder that exists.")
+    if any(
+        isinstance(file, str | os.PathLike) and Path(file).expanduser().resolve() == path.resolve()
+        for file in inputs
+    ):
+        raise InvalidRequest(f"Writing {path} would replace an input. Choose another name for the output.")

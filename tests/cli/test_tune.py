@@ -28,7 +28,9 @@ def test_tune_gives_a_model_that_predict_uses_and_a_rerun_scores_nothing_twice(c
         "--seed",
         1,
     )
+    (page := houses.with_name("m.html")).write_text("the user's own page")
     result = json.loads(cli(*command, "--out", "m.dialin", "--json", local=True).stdout)
+    assert (result["report"], page.read_text()) == ("m-2.html", "the user's own page")
     assert (result["rows"], result["problem"], result["metric"], result["trials"]) == (
         300,
         "regression",
@@ -44,9 +46,9 @@ def test_tune_gives_a_model_that_predict_uses_and_a_rerun_scores_nothing_twice(c
     prices = [float(row["price"]) for row in csv.DictReader(houses.open())]
     assert np.std(np.subtract(predicted, prices)) == pytest.approx(1, abs=0.2)
 
-    again = cli(*command, local=True).stdout
+    again = cli(*command, "--out", "m.dialin", local=True).stdout
     assert all(
-        part in again for part in ("300 rows", "training rmse", "validation rmse", "test rmse", ".dialin")
+        part in again for part in ("300 rows", "training rmse", "validation rmse", "test rmse", "m-2.html")
     )
     (study,) = json.loads(cli("studies", "--json", local=True).stdout)["studies"]
     assert (study["name"], study["test"]["times_scored"]) == (result["study"], 1)
@@ -58,10 +60,11 @@ def test_tune_gives_a_model_that_predict_uses_and_a_rerun_scores_nothing_twice(c
         (None, ("--target", "prize"), "prize"),
         (None, ("--target", "price", "--model", "magic"), "magic"),
         (None, ("--target", "price", "--out", "no/folder/m"), "no/folder/m"),
+        (None, ("--target", "price", "--out", "houses.csv"), "replace an input"),
         (b"", ("--target", "price"), "empty"),
         (bytes(range(256)) * 20, ("--target", "price"), "binary"),
     ],
-    ids=["target", "model", "out", "empty", "binary"],
+    ids=["target", "model", "out", "out is the data", "empty", "binary"],
 )
 def test_bad_input_gets_one_message_and_makes_no_study(cli, client, houses, content, options, cause):
     if content is not None:

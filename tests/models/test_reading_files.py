@@ -287,3 +287,14 @@ def test_a_first_row_whose_only_number_is_a_gap_is_not_taken_for_a_header(tmp_pa
     (tmp_path / "file").write_text("\n".join(lines))
     table = read_table(tmp_path / "file")
     assert (table.rows, table.names) == (30, ["column1", "column2"])
+
+
+@pytest.mark.parametrize("first", ["what a slow film it was\tabout 0", "What a slow film it was.\tbad"])
+def test_a_first_row_that_could_be_data_is_not_silently_taken_for_a_header(tmp_path, first):
+    file, rest = tmp_path / "file", "".join(f"\nthis is sentence number {n}\t{n % 2}" for n in range(30))
+    file.write_text(first + rest)
+    with pytest.raises(InvalidData, match="--no-header"):
+        read_table(file)
+    assert [read_table(file, Reading(header=header)).rows for header in (True, False)] == [30, 31]
+    file.write_text("What did you think of the film?\tscore" + rest)
+    assert read_table(file).names[1] == "score"

@@ -49,6 +49,11 @@ def find_layout(top: Sequence[Row], header: bool | None) -> Layout:
     if first is None:
         first = grid.after_titles()
         has_header = grid.could_name(first) if header is None else header
+    elif header is None and grid.reads_as_data(first):
+        raise InvalidData(
+            f"The row {quoted(grid.rows[first])} could be a header, or data with a word in place of a number. "
+            "Pass --header or --no-header."
+        )
     else:
         has_header = True
     notes = []
@@ -114,6 +119,18 @@ class _Grid:
                 break
         return max(found, key=lambda at: len(set(filled(self.rows[at]))), default=None)
 
+    def reads_as_data(self, at: int) -> bool:
+        """Whether one word alone makes this row a header, and it has a sentence above a column of sentences."""
+        if self.words[at] != 1:
+            return False
+        has_digit = any(re.search(r"[0-9]", self.cells[at][place]) for place in self.typed)
+        return any(
+            _is_sentence(cell)
+            and (has_digit or cell.endswith((".", "!")))
+            and 2 * sum(map(_is_sentence, below)) > len(below)
+            for cell, *below in zip(self.cells[at], *self.body, strict=True)
+        )
+
     def _recurs(self, at: int) -> bool:
         """Whether, in most columns of a few repeated words, this row's cell is one of them."""
         verdicts = []
@@ -154,6 +171,10 @@ def _kind(cell: str) -> str:
         return "gap"
     has_digit = any(map(str.isdigit, cell[:20]))
     return "value" if has_digit and (numbers.looks_numeric(cell) or dates.looks_like_date(cell)) else "word"
+
+
+def _is_sentence(cell: str) -> bool:
+    return cell.count(" ") >= 3
 
 
 def _evenly_rising(row: Row) -> bool:
