@@ -66,6 +66,8 @@ class Column:
 
     def strings(self) -> NDArray[np.object_]:
         """Each cell as text, with "" for a gap."""
+        if self.kind == "string" and len(self.values) < len(self.levels):  # a few rows of a long column
+            return np.array([self.levels[code] if code >= 0 else "" for code in self.values.tolist()], object)
         if self.kind == "string":
             return np.asarray(np.array([*self.levels, ""], object)[self.values])
         distinct, codes = np.unique(self.values, return_inverse=True)

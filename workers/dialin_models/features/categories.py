@@ -92,9 +92,8 @@ class Categories:
     def write(self, column: Column, rows: Rows, out: NDArray[Any]) -> None:
         """`out` is (width, rows)."""
         cells = column.values[rows] + 1
-        places, spelled = np.zeros(len(column.levels) + 1, np.intp), ("", *column.levels)
-        used = np.flatnonzero(np.bincount(cells))
-        places[used] = [self._labels.find(spelled[code]) for code in used]
+        places, used = np.zeros(len(column.levels) + 1, np.intp), np.flatnonzero(np.bincount(cells))
+        places[used] = [self._labels.find(column.levels[code - 1] if code else "") for code in used.tolist()]
         codes = places[cells]
         out[: self.own] = np.arange(self.own)[:, None] == codes
         out[self.own :] = self.means[codes].T

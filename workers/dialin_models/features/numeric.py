@@ -17,6 +17,8 @@ _KNOTS = 65
 _DAY = 86_400
 _YEAR = 365.2425 * _DAY
 
+Cells = tuple[Floats, Rows]  # values, and where among them each row has its own
+
 
 def calendar_parts(seconds: Floats) -> dict[str, Floats]:
     """What a model can use of a date. Sines and cosines let a linear one see that December is near January."""
@@ -36,13 +38,13 @@ def calendar_parts(seconds: Floats) -> dict[str, Floats]:
     }
 
 
-def _blocks(columns: Sequence[Floats], rows: Rows) -> Iterator[tuple[slice, Floats]]:
+def _blocks(columns: Sequence[Cells], rows: int) -> Iterator[tuple[slice, Floats]]:
     """Copies of some columns at a time, each (columns, rows)."""
-    step = max(1, _BLOCK_CELLS // max(len(rows), 1))
+    step = max(1, _BLOCK_CELLS // max(rows, 1))
     for start in range(0, len(columns), step):
-        block = np.empty((min(step, len(columns) - start), len(rows)))
-        for cells, into in zip(columns[start : start + step], block, strict=True):
-            cells.take(rows, out=into, mode="clip")  # the default mode would copy twice
+        block = np.empty((min(step, len(columns) - start), rows))
+        for (values, places), into in zip(columns[start : start + step], block, strict=True):
+            values.take(places, out=into, mode="clip")  # the default mode would copy twice
         yield slice(start, start + len(block)), block
 
 
@@ -59,7 +61,7 @@ class Numbers:
     """(2, columns, knots): quantiles and their normal scores. No knots unless the scaling is `rank`."""
 
     @classmethod
-    def fit(cls, columns: Sequence[Floats], rows: Rows, scaling: str) -> "Numbers":
+    def fit(cls, columns: Sequence[Cells], rows: int, scaling: str) -> "Numbers":
         mean, spread, gappy = np.zeros(len(columns)), np.zeros(len(columns)), np.zeros(len(columns), bool)
         knots = np.zeros((2, len(columns), _KNOTS * (scaling == "rank")))
         for place, block in _blocks(columns, rows):
@@ -72,7 +74,7 @@ class Numbers:
             if scaling == "rank":
                 knots[:, place] = _normal_scores(block)
             block -= mean[place, None]
-            spread[place] = np.sqrt(np.einsum("ij,ij->i", block, block) / len(rows))
+            spread[place] = np.sqrt(np.einsum("ij,ij->i", block, block) / rows)
         varies = spread > 1e-13 * np.abs(mean)
         standard = scaling == "standard"
         factor = (
@@ -86,9 +88,9 @@ class Numbers:
     def width(self) -> int:
         return len(self.fill) + len(self.flagged)
 
-    def write(self, columns: Sequence[Floats], rows: Rows, out: NDArray[Any]) -> None:
+    def write(self, columns: Sequence[Cells], out: NDArray[Any]) -> None:
         """`out` is (width, rows)."""
-        for place, block in _blocks(columns, rows):
+        for place, block in _blocks(columns, out.shape[1]):
             if np.isnan(block.sum()):
                 np.copyto(block, self.fill[place, None], where=np.isnan(block))
             if self.knots.size:
@@ -97,7 +99,7 @@ class Numbers:
             block -= self.shift[place, None]
             np.multiply(block, self.factor[place, None], out=out[place], casting="same_kind")
         for at, column in enumerate(self.flagged, len(self.fill)):
-            out[at] = np.isnan(columns[column][rows])
+            out[at] = np.isnan(np.take(*columns[column]))
 
     def state(self) -> State:
         return State(dict(vars(self)))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dialin.wire.base import Params
 from dialin_models import registry
 from dialin_models.features.categories import Categories, target_columns
-from dialin_models.features.numeric import Numbers, calendar_parts
+from dialin_models.features.numeric import Cells, Numbers, calendar_parts
 from dialin_models.features.steps import STEPS, Components, Polynomial, Selection, Step
 from dialin_models.matrices import is_sparse, side_by_side, stacked
 from dialin_models.protocols import Encoding, Floats, Matrix, Sources, State
@@ -77,7 +77,7 @@ class Features:
         date_parts = {
             name: _varying_parts(table.columns[name].values[rows]) for name in _with_role(used, "date")
         }
-        numbers = Numbers.fit(_number_cells(table, used, date_parts), rows, recipe.scaling)
+        numbers = Numbers.fit(_number_cells(table, rows, used, date_parts), len(rows), recipe.scaling)
         targets = target_columns(data.y, data.classes)
         fitted = {
             name: Categories.fit(table.columns[name], rows, targets, data.units, recipe.compact)
@@ -127,7 +127,7 @@ class Features:
         width = self.numbers.width + sum(found.width for found in self.categories.values())
         out = np.empty((width, len(rows)), np.float32 if self.single_precision else np.float64)
         end = self.numbers.width
-        self.numbers.write(_number_cells(table, self.roles, self.date_parts), rows, out[:end])
+        self.numbers.write(_number_cells(table, rows, self.roles, self.date_parts), out[:end])
         for name, found in self.categories.items():
             start, end = end, end + found.width
             found.write(table.columns[name], rows, out[start:end])
@@ -185,16 +185,17 @@ def _with_role(roles: Mapping[str, str], role: str) -> list[str]:
 
 
 def _varying_parts(seconds: Floats) -> list[str]:
-    known = seconds[np.isfinite(seconds)]
+    known = np.unique(seconds[np.isfinite(seconds)])
     varying = [part for part, cells in calendar_parts(known).items() if len(known) and np.ptp(cells) > 0]
     return varying or ["date"]
 
 
 def _number_cells(
-    table: Table, roles: Mapping[str, str], date_parts: Mapping[str, Sequence[str]]
-) -> list[Floats]:
-    cells = [table.columns[name].values for name in _with_role(roles, "number")]
+    table: Table, rows: Rows, roles: Mapping[str, str], date_parts: Mapping[str, Sequence[str]]
+) -> list[Cells]:
+    cells = [(table.columns[name].values, rows) for name in _with_role(roles, "number")]
     for name, wanted in date_parts.items():
-        parts = calendar_parts(table.columns[name].values)
-        cells += [parts[part] for part in wanted]
+        moments, places = np.unique(table.columns[name].values[rows], return_inverse=True)
+        parts = calendar_parts(moments)
+        cells += [(parts[part], places) for part in wanted]
     return cells

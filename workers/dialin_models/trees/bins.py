@@ -41,8 +41,18 @@ def _cut(x: Floats, bins: int) -> Bins:
             wanted = np.arange(1, bins) * len(ordered) / bins - 1
             lasts = np.unique(lasts[np.searchsorted(lasts, wanted).clip(max=len(lasts) - 1)])
         edges[: len(lasts)] = (ordered[lasts] + ordered[lasts + 1]) / 2
-        codes[:] = np.searchsorted(edges[: len(lasts)], cells)
+        _look_up(np.ascontiguousarray(cells, np.float64), np.r_[edges, np.full(256 - bins, np.inf)], codes)
     return found
+
+
+@Compiled
+def _look_up(cells: Floats, edges: Floats, codes: Codes) -> None:
+    """Bisects 256 edges with no branch to guess, which is several times as fast as `np.searchsorted`."""
+    for row in range(len(cells)):
+        code = 0
+        for power in range(7, -1, -1):
+            code += (edges[np.uint8(code + (1 << power) - 1)] < cells[row]) << power
+        codes[row] = code
 
 
 @Compiled

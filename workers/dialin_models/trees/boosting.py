@@ -13,6 +13,7 @@ __all__ = ["CAPACITY", "SPARSE", "fit", "fixed", "restore", "space", "starts"]
 
 SPARSE = False
 CAPACITY = {"trees": 1, "leaves": 1, "min_leaf": -1, "l2": -1}
+_MUCH_WORK = 4_000_000  # cells in a round, from which the longer guesses would hold a worker for many seconds
 
 
 def space(shape: Shape) -> dict[str, Parameter]:
@@ -43,7 +44,10 @@ def starts(shape: Shape) -> list[Params]:
         (150, 0.04, max(3, leaves * 2 // 3), 4, 0.25),
         (150, 0.04, leaves * 3, 3, share + 0.1),
     ]
-    return [dict(zip(names, guess, strict=True), l2=1.0) for guess in guesses]
+    work = shape.rows * shape.features * (shape.classes if shape.classes > 2 else 1)
+    return [
+        dict(zip(names, guess, strict=True), l2=1.0) for guess in guesses[: 2 if work > _MUCH_WORK else None]
+    ]
 
 
 def fit(data: Training, params: Params, seed: int, on_epoch: OnEpoch | None) -> Trees:

@@ -35,6 +35,7 @@ class Grower:
         self._bins, self._by_row = bins, np.ascontiguousarray(bins.codes.T)
         self._starts = np.r_[0, np.cumsum(bins.codes.max(axis=1) + np.uint32(1))].astype(np.uint32)
         self._histograms = np.empty((leaves, self._starts[-1]), _SUMS)
+        self._block = np.empty(256, _SUMS)
         self._rows, self._spare = np.empty((2, rows), np.uint32)
         self._nodes = np.zeros(2 * leaves - 1, _NODE)
         self._rules = int(min_leaf), float(l2), math.ceil(feature_share * features)
@@ -50,7 +51,7 @@ class Grower:
     ) -> Tree:
         """A new tree. Its steps, times `rate`, are added to the rows' `scores`."""
         draws = rng.random((len(self._nodes), len(self._bins.codes)), np.float32)
-        memory = self._rows, self._spare, self._histograms, self._nodes
+        memory = self._rows, self._spare, self._histograms, self._block, self._nodes
         data = self._bins.codes, self._by_row, self._starts, gradients, curvatures
         nodes = self._nodes[: _grow(*data, *memory, draws, *self._rules, rate, scores)].copy()
         thresholds = self._bins.edges[nodes["feature"], nodes["bin"]]
@@ -68,7 +69,8 @@ def _grow(
     curvatures: Floats,
     rows: Places,
     spare: Places,
-    histograms: Floats,
+    histograms: NDArray[Any],
+    block: NDArray[Any],
     nodes: NDArray[Any],
     draws: Floats,
     min_leaf: int,
@@ -88,6 +90,7 @@ def _grow(
             own,
             other,
             count > 1,
+            block,
             by_row,
             starts,
             rows[nodes[smaller].begin : nodes[smaller].end],
@@ -124,9 +127,10 @@ def _grow(
 
 @Compiled
 def _count(
-    histogram: Floats,
-    parents: Floats,
+    histogram: NDArray[Any],
+    parents: NDArray[Any],
     has_parent: bool,
+    block: NDArray[Any],
     by_row: Codes,
     starts: Places,
     rows: Places,
@@ -137,10 +141,18 @@ def _count(
     for place in range(len(histogram)):
         sums = histogram[place]
         sums.gradient = sums.curvature = sums.rows = sums.padding = 0.0
-    for row in rows:
-        gradient, curvature = gradients[row], curvatures[row]
-        for feature in range(by_row.shape[1]):
-            _add(histogram[starts[feature] + by_row[row, feature]], gradient, curvature, 1.0, 1.0)
+    for first in range(0, len(rows), len(block)):
+        some = rows[first : first + len(block)]
+        # A short loop fetches many rows from memory at once. Reading into the padding brings their codes too.
+        for place in range(len(some)):
+            row, sums = some[place], block[place]
+            sums.gradient, sums.curvature, sums.rows = gradients[row], curvatures[row], 1.0
+            sums.padding = by_row[row, 0] + by_row[row, -1]
+        for place in range(len(some)):
+            row, sums = some[place], block[place]
+            gradient, curvature, one, padding = sums.gradient, sums.curvature, sums.rows, sums.padding
+            for feature in range(by_row.shape[1]):
+                _add(histogram[starts[feature] + by_row[row, feature]], gradient, curvature, one, padding)
     for place in range(len(histogram) * has_parent):
         sums = histogram[place]
         _add(parents[place], -sums.gradient, -sums.curvature, -sums.rows, -sums.padding)
@@ -156,7 +168,7 @@ def _add(sums: Any, gradient: float, curvature: float, rows: float, padding: flo
 
 @Compiled
 def _find_split(
-    node: Any, histogram: Floats, starts: Places, draws: Floats, min_leaf: int, l2: float, tried: int
+    node: Any, histogram: NDArray[Any], starts: Places, draws: Floats, min_leaf: int, l2: float, tried: int
 ) -> None:
     """Gives a new leaf its sums, and its best split on `tried` features drawn at random."""
     gradient = curvature = 0.0
