@@ -15,12 +15,15 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from benchmarks.service import SPACE, bowl, fill, milliseconds, row, run_parts, table
 from tests.support.processes import DIALIN, Api, Server, environment
+
+FIRST_FIGURE = ".history .scatterlayer .point"
 
 
 class Meter:
@@ -101,11 +104,9 @@ def _time_study(meter, client, browser, size):
 
         return run
 
-    def open_page():
-        page = browser.new_page()
+    def open_page(page, until):
         page.goto(client.sign_in_link(name), wait_until="commit")
-        page.wait_for_selector(".history .scatterlayer .point")
-        page.close()
+        page.wait_for_selector(until)
 
     meter.time("ask and tell, HTTP", lambda: api.tell(api.ask(), value=9), 30)
     meter.time("ask and tell, SDK", lambda: (taken := study.ask()).tell(bowl(taken)), 30)
@@ -123,7 +124,14 @@ def _time_study(meter, client, browser, size):
     )
     meter.time("study page sorted by a parameter", lambda: api.http.get(f"/studies/{name}?sort=params.x1"))
     if browser:
-        meter.time("study page in Chromium, to the first figure", anew(open_page), 3)
+        for label, until in (("the advice", "#figures figure"), ("the first figure", FIRST_FIGURE)):
+            with closing(browser.new_page()) as page:  # with an empty cache
+                meter.time(
+                    f"study page in Chromium, first visit: to {label}", anew(partial(open_page, page, until))
+                )
+        with closing(browser.new_page()) as page:
+            open_page(page, FIRST_FIGURE)
+            meter.time("a later visit: to the first figure", anew(partial(open_page, page, FIRST_FIGURE)), 3)
     meter.time("export CSV, SDK", lambda: study.export(folder / "study.csv"))
     meter.time("export JSON, SDK", lambda: study.export(folder / "study.json"))
     meter.time("`dialin backup`", lambda: meter.command("backup", "backup.zip"))

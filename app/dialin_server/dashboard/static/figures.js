@@ -3,8 +3,17 @@
   const holder = document.getElementById("figures");
   const shown = new Map(); // kind -> { card, plot, figure, drawn, visible }
 
-  function draw(entry) {
-    if (!entry.visible || entry.drawn) return;
+  // Starting Plotly holds the page still for a moment, so it waits until the advice is on the screen.
+  let started;
+  const plotly = () => started ??= window.Plotly ?? new Promise((onload) => {
+    const src = document.getElementById("plotly").href;
+    document.head.append(Object.assign(document.createElement("script"), { src, onload }));
+  });
+
+  async function draw(entry) {
+    if (!entry.visible) return;
+    await plotly();
+    if (entry.drawn) return;
     entry.drawn = true;
     const { color, fontFamily } = getComputedStyle(holder);
     const layout = { ...entry.figure.plot.layout, font: { color, family: fontFamily }, uirevision: "keep" };
