@@ -26,6 +26,7 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 def reader(tmp_path, houses):
     """Runs a command in a folder with small stand-ins for the files that the docs mention."""
     rng = np.random.default_rng(0)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copy(houses, tmp_path / "new-houses.csv")
     words = {1: ["dull", "broken", "poor", "slow"], 5: ["great", "sturdy", "lovely", "quick"]}
     reviews = [f"it was {' and '.join(rng.choice(words[stars], 4))},{stars}" for stars in (1, 5) * 40]
@@ -80,8 +81,7 @@ def test_the_code_on_a_page_runs(page, reader, tmp_path):
         ),
     ],
 )
-def test_an_example_runs(command, expected, reader, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+def test_an_example_runs(command, expected, reader):
     assert expected in reader("sh", "-c", command)
 
 
