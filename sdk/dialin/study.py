@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from dialin.client import Client
 
 TASK_OBJECTIVE = "dialin_workers.task:evaluate"
+ADDED_TRIALS, ADDED_VALUES = 500, 50_000  # in one request, which keeps its body under the limit
 FilePath = str | os.PathLike[str]
 
 
@@ -250,7 +251,11 @@ class Study:
         self, trials: Iterable[Mapping[str, Any] | NewTrial], key: str | None = None
     ) -> list[TrialInfo]:
         """Many of `enqueue` and `add`, as in `POST …/trials`. Adding again under the same `key` adds nothing."""
-        key, given, size = key or uuid.uuid4().hex, list(trials), 500
+        key, given = key or uuid.uuid4().hex, [parse(NewTrial, trial) for trial in trials]
+        largest = max(
+            (len(trial.params) + len(trial.metrics) + len(trial.reports) for trial in given), default=0
+        )
+        size = min(ADDED_TRIALS, 1 + ADDED_VALUES // (1 + largest))
         batches = [
             parse(NewTrials, {"trials": given[start : start + size], "request_id": f"{key}/{start}"})
             for start in range(0, len(given), size)

@@ -156,6 +156,16 @@ def test_an_imported_range_is_on_a_log_scale_only_if_its_values_were(runs):
     assert observed_parameter([10 ** (-3 * draw) for draw in draws])["log"]
 
 
+def test_many_trials_with_long_curves_are_added_in_requests_under_the_limit(client, name, monkeypatch):
+    monkeypatch.setattr(dialin.limits, "BODY_BYTES", 2 * 2**20)
+    study, reports = (
+        client.create_study(name, {"x": Float(0, 1)}),
+        [{"step": s, "value": 0.5} for s in range(999)],
+    )
+    added = study.add_trials({"params": {"x": n / 100}, "value": n, "reports": reports} for n in range(90))
+    assert [(trial.value, trial.last_step) for trial in added] == [(n, 998) for n in range(90)]
+
+
 def test_an_optuna_study_is_imported_and_goes_on(client, cli, name, tmp_path):
     optuna = pytest.importorskip("optuna")
 
