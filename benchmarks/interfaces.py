@@ -94,8 +94,9 @@ def _time_study(meter, client, browser, size):
     folder, name = meter.server.folder, f"s{size}"
     study, api = client.create_study(name, SPACE, strategy="random"), Api(meter.server.http(), name)
     fill(api, size)
-    trial, steps = study.ask(), iter(range(1, 100))
-    held = trial.assignment.model_dump()
+    taken, steps = [], iter(range(1, 100))
+    meter.time("the first ask, which reads the study", lambda: taken.append(study.ask()))
+    held = taken[0].assignment.model_dump()
 
     def anew(work):
         def run():
@@ -109,8 +110,11 @@ def _time_study(meter, client, browser, size):
         page.wait_for_selector(until)
 
     meter.time("ask and tell, HTTP", lambda: api.tell(api.ask(), value=9), 30)
-    meter.time("ask and tell, SDK", lambda: (taken := study.ask()).tell(bowl(taken)), 30)
+    meter.time("ask and tell, SDK", lambda: (trial := study.ask()).tell(bowl(trial)), 30)
     meter.time("report, HTTP", lambda: api.report(held, (next(steps), 1.0)), 30)
+    reporter, later = study.ask(), iter(range(1, 100))
+    meter.time("report, SDK, each sent at once", lambda: reporter.report(1, 1.0, fold=next(later)), 30)
+    meter.time("add a result, SDK", lambda: study.add(dict.fromkeys(SPACE, 0.5), 9), 30)
     meter.time("list 1,000 trials, HTTP", api.trials, 5)
     meter.time("list all trials, SDK", study.trials)
     meter.time("`dialin studies`", lambda: meter.command("studies"))
@@ -134,6 +138,7 @@ def _time_study(meter, client, browser, size):
             meter.time("a later visit: to the first figure", anew(partial(open_page, page, FIRST_FIGURE)), 3)
     meter.time("export CSV, SDK", lambda: study.export(folder / "study.csv"))
     meter.time("export JSON, SDK", lambda: study.export(folder / "study.json"))
+    meter.time("`dialin export`", lambda: meter.command("export", name))
     meter.time("`dialin backup`", lambda: meter.command("backup", "backup.zip"))
     meter.time(
         "`dialin restore`",
@@ -181,12 +186,15 @@ def _time_table(meter, client, size):
     meter.time("`dialin tune`, two boosting trials", lambda: meter.command(*tune))
     study = client.get_study(name)
     meter.time("predict one row, HTTP", lambda: api.post("/predict", rows=[one]), 200)
+    meter.time("predict one row, SDK", lambda: study.predict([one]), 200)
+    single = write_table(meter.server.folder / "one.csv", 1)
+    meter.time("`dialin predict`, one row", lambda: meter.command("predict", "model", single))
     meter.time(
         "predict the file, HTTP",
         lambda: api.http.post(f"{api.path}/predict", content=file.read_bytes()).raise_for_status(),
     )
     meter.time("predict the file, SDK", lambda: study.predict(file))
-    meter.time("`dialin predict`", lambda: meter.command("predict", "model", file))
+    meter.time("`dialin predict`, the file", lambda: meter.command("predict", "model", file))
 
 
 def tables(folder, sizes=(10_000, 1_000_000)):

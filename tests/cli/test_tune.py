@@ -159,3 +159,10 @@ def test_real_tables_need_only_a_target(cli, shared, file, options, rows, bound)
     assert result["rows"] == rows
     assert result["test"]["learned"]
     assert bound is None or result["test"]["value"] < bound
+
+
+def test_a_task_reads_its_file_by_its_own_options_and_not_those_of_the_upload(client, name, houses):
+    dataset = client.upload(houses, header=False)
+    study = client.create_study(name, task={"dataset": dataset.id, "target": "last", "models": ["logistic"]})
+    assert (dataset.rows, study.info.plan.rows, study.info.plan.target) == (301, 300, "dear")
+    study.delete()

@@ -12,6 +12,7 @@ from dialin_models.spaces.allowed import check_parameter
 from dialin_models.spaces.building import SearchSpace
 from dialin_models.spaces.defaults import checked_models
 from dialin_models.spaces.starts import starts
+from dialin_models.table import Table
 from dialin_models.task.holdout import holdout
 from dialin_models.task.job import Job, load_job
 from dialin_models.task.leaks import leaking_columns
@@ -30,14 +31,21 @@ class Planned:
 
 
 def plan_task(
-    task: Task, files: Mapping[str, Path], overrides: Mapping[str, Parameter] | None, seed: int
+    task: Task,
+    files: Mapping[str, Path],
+    overrides: Mapping[str, Parameter] | None,
+    seed: int,
+    table: Table | None = None,
 ) -> Planned:
-    """`files` maps the ids in `task.datasets()` to local files. `overrides` is the user's part of the space."""
+    """`files` maps the ids in `task.datasets()` to local files. `overrides` is the user's part of the space.
+
+    `table` is the task's data set, if it has been read already.
+    """
     overrides = overrides or {}
     _check_overrides(overrides)
     if isinstance(chosen := overrides.get("model"), Listed):
         task = task.model_copy(update={"models": [str(model) for model in chosen.values]})
-    job = load_job(task, files, seed)
+    job = load_job(task, files, seed, table)
     if task.vectors is not None:
         _check_vectors(job, files[task.vectors])
     models, target, test = checked_models(job, task.models), job.target, holdout(job)

@@ -82,7 +82,9 @@ def _plan(service: Service, spec: StudySpec, task: Task) -> tuple[StudySpec, dic
         ids = [datasets.get(db, dataset_id).id for dataset_id in task.datasets()]
     with ExitStack() as stack:
         files = {i: stack.enter_context(service.blobs.on_disk(blobs.dataset_key(i))) for i in ids}
-        planned = plan_task(task, files, spec.space, spec.seed)
+        planned = plan_task(
+            task, files, spec.space, spec.seed, service.last_upload.take(task.dataset, task.reading)
+        )
     if "direction" in spec.model_fields_set and spec.direction != planned.direction:
         raise InvalidRequest(
             f"direction: the metric {planned.plan.metric} is to {planned.direction}, not to {spec.direction}. "

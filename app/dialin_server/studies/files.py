@@ -28,6 +28,7 @@ def add_dataset(service: Service, file: Path, reading: Reading) -> Dataset:
     if not is_vector_file(file):
         table = read_table(file, reading)
         dataset.rows, dataset.columns = table.rows, table.names
+        service.last_upload.keep(dataset.id, reading, table)
     with file.open("rb") as content:
         service.blobs.put(blobs.dataset_key(dataset.id), content)
     with service.database.write() as db:

@@ -10,6 +10,7 @@ from dialin_server.store.rows import StudyRow
 from dialin_server.studies import lifecycle
 from dialin_server.studies.cache import Cache
 from dialin_server.studies.change import Change
+from dialin_server.studies.last_upload import LastUpload
 
 
 class Service:
@@ -17,6 +18,7 @@ class Service:
         self.database = database
         self.blobs = blobs
         self.cache = Cache()
+        self.last_upload = LastUpload()
         self.idle_workers: set[str] = set()  # seen since the last pulse
         self.announce: Callable[[], None] = lambda: None  # wakes the asks that wait on this server
 

@@ -41,6 +41,7 @@ def open_service(database_url: str, files_url: str) -> Iterator[Service]:
 
 
 def one_round(service: Service) -> None:
+    service.last_upload.drop_if_old()
     seen, service.idle_workers = service.idle_workers, set()
     with service.database.write(synced=False) as db:
         presence.beat(db)

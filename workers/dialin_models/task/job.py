@@ -70,8 +70,8 @@ def _features(columns: list[ColumnRole]) -> dict[str, str]:
     return {column.name: column.role for column in sorted(used, key=lambda column: name_key(column.name))}
 
 
-def load_job(task: Task, files: Mapping[str, Path], seed: int) -> Job:
-    table = read_table(files[task.dataset], task.reading)
+def load_job(task: Task, files: Mapping[str, Path], seed: int, table: Table | None = None) -> Job:
+    table = table or read_table(files[task.dataset], task.reading)
     is_name = isinstance(task.target, str) and task.target != "last" and not task.target.isdecimal()
     if is_name and not table.headed and task.reading.header is None and task.target in table.first_row():
         # A header can pass for data, as when the column `spam` holds `ham` and `spam`.
