@@ -12,10 +12,8 @@ output folder and not repeated, unless `--rerun` names their tuner.
 
 import argparse
 import json
-import math
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -26,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from tuning_curves import CHECKPOINTS, TUNERS, Curve, leader, plot, report
 from tuning_peers import Problem
 
 import dialin
@@ -45,11 +44,7 @@ TABLES = {
     "default": ("Default.xlsx", "default", "classification"),
     "khan": ("khan.csv", "tumour", "classification"),
 }
-TUNERS = ("dialin", "optuna", "flaml")
-CHECKPOINTS = (0.1, 0.2, 0.5, 1.0)  # shares of the time budget
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-
-Curve = list[dict[str, Any]]  # each new best: seconds, value, params, and test where it was taken
 
 
 def prepare(file: Path, target: str, problem: Any, seed: int, folder: Path) -> Job:
@@ -136,11 +131,6 @@ def improvements(results: Curve, seconds: float) -> Curve:
     return curve
 
 
-def leader(curve: Curve, seconds: float) -> dict[str, Any]:
-    known = [point for point in curve if point["seconds"] <= seconds + 1e-3]
-    return known[-1] if known else {"value": math.inf, "test": math.inf}
-
-
 def run(tuner: str, job: Job, folder: Path, seconds: float) -> Curve:
     results = (
         run_dialin(job, folder, seconds) if tuner == "dialin" else run_peer(tuner, folder, seconds, job.seed)
@@ -156,82 +146,13 @@ def run(tuner: str, job: Job, folder: Path, seconds: float) -> Curve:
     return curve
 
 
-def report(curves: dict[tuple[str, int], dict[str, Curve]], seconds: float) -> None:
-    early = CHECKPOINTS[1] * seconds
-    print(
-        f"| Table | Seed | Dialin matches Optuna's {seconds:g} s after "
-        f"| Dialin at {early:g} s | Dialin | Optuna | FLAML |"
-    )
-    print("|---|---|---|---|---|---|---|")
-    times, ratios, level = [], [], []
-    for (table, seed), found in curves.items():
-        ends = {tuner: leader(found.get(tuner, []), seconds) for tuner in TUNERS}
-        soon = leader(found["dialin"], early)
-        match = next(
-            (p["seconds"] for p in found["dialin"] if p["value"] <= ends["optuna"]["value"]), math.inf
-        )
-        times.append(min(match, 2 * seconds))
-        ratios.append([point["test"] / ends["optuna"]["test"] for point in (soon, ends["dialin"])])
-        level.append(
-            [ends["dialin"][name] <= 1.005 * (ends["flaml"][name] or math.inf) for name in ("value", "test")]
-        )
-        scores = " | ".join(
-            f"{point['value']:.5g} / {point['test'] or math.nan:.5g}" for point in (soon, *ends.values())
-        )
-        print(f"| {table} | {seed} | {f'{match:.1f} s' if match < math.inf else 'never'} | {scores} |")
-    print(f"\nErrors are validation / test, at {seconds:g} s unless said.")
-    print(
-        f"Geometric mean time to match: {statistics.geometric_mean(times):.1f} s (never counts as {2 * seconds:g} s)."
-    )
-    soon_ratio, end_ratio = (math.prod(column) ** (1 / len(column)) for column in zip(*ratios, strict=True))
-    print(
-        f"Dialin's test error over Optuna's final one: {soon_ratio:.3f} at {early:g} s, {end_ratio:.3f} at the end."
-    )
-    validation, test = (sum(column) for column in zip(*level, strict=True))
-    print(
-        f"Level with FLAML (within 0.5%) or ahead, of {len(level)} runs: {validation} on validation, {test} on test."
-    )
-
-
-def plot(curves: dict[tuple[str, int], dict[str, Curve]], seconds: float, file: Path) -> None:
-    from matplotlib.figure import Figure
-
-    tables = list(dict.fromkeys(table for table, _ in curves))
-    figure = Figure(figsize=(3.2 * len(tables), 5.5), layout="constrained")
-    for table, axes in zip(
-        tables, figure.subplots(2, len(tables), sharex=True, squeeze=False).T, strict=True
-    ):
-        runs = [found for (name, _), found in curves.items() if name == table]
-        for axis, kind, label in zip(axes, ("value", "test"), ("validation", "test"), strict=True):
-            for at, found in enumerate(runs):
-                for tuner, curve in found.items():
-                    if points := [(point["seconds"], point[kind]) for point in curve if point.get(kind)]:
-                        style = {
-                            "color": f"C{TUNERS.index(tuner)}",
-                            "label": None if at else tuner,
-                            "marker": ".",
-                        }
-                        axis.step(*zip(*points, (seconds, points[-1][1]), strict=True), where="post", **style)
-            best = min(
-                point[kind]
-                for found in runs
-                for curve in found.values()
-                for point in curve
-                if point.get(kind)
-            )
-            axis.set(xscale="log", ylim=(0.98 * best, 1.25 * best), title=f"{table}: {label} error")
-        axes[1].set_xlabel("seconds")
-    figure.axes[0].legend()
-    figure.savefig(file)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path, help="the folder that holds tables/")
-    parser.add_argument("--tables", default=",".join(list(TABLES)[:6]), help=f"any of {', '.join(TABLES)}")
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--tables", default=",".join(TABLES), help="default: %(default)s")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--without-flaml", action="store_true")
     parser.add_argument("--rerun", action="append", choices=TUNERS, default=[])
@@ -242,12 +163,12 @@ def main() -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     curves: dict[tuple[str, int], dict[str, Curve]] = {}
-    for table in arguments.tables.split(","):
-        for seed in range(arguments.seeds):
+    for seed in range(arguments.seeds):
+        for table in arguments.tables.split(","):
             file, target, problem = TABLES[table]
             folder = arguments.out.resolve() / f"{table}-{seed}-{arguments.seconds:g}s"
             job = prepare(arguments.data / "tables" / file, target, problem, seed, folder)
-            for tuner in TUNERS[: 2 if arguments.without_flaml else 3]:
+            for tuner in list(TUNERS)[: 2 if arguments.without_flaml else 3]:
                 kept = folder / f"curve-{tuner}.json"
                 if tuner in arguments.rerun or not kept.exists():
                     print(f"{table}, seed {seed}: {tuner}", file=sys.stderr)
