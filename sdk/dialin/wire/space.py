@@ -14,10 +14,10 @@ from dialin.wire.base import Finite, Label, Params, Request, canonical, refusal
 
 def exact_json(value: Any, depth: int = 0) -> Any:
     """`value` if it comes back from JSON with its type and every digit; otherwise an error that says why."""
-    if type(value) is float and math.isfinite(value):
-        return value
     if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
         value = value.item()
+    if type(value) is float and math.isfinite(value):
+        return value
     if depth > limits.NESTING:
         raise ValueError(f"a value may nest {limits.NESTING} levels deep at most")
     if type(value) is list:
