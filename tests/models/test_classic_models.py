@@ -9,6 +9,7 @@ from dialin_models import registry
 from dialin_models.classic import knn
 from dialin_models.classic import svm as our_svm
 from dialin_models.protocols import Shape
+from dialin_models.trees.bins import binned
 from tests.models.helpers import training
 
 RNG = np.random.default_rng(0)
@@ -91,6 +92,16 @@ def test_trees_stay_finite_at_the_ends_of_their_ranges(name, params, classes, x)
         predicted = predictions(name, classes, x, **params)
     assert np.isfinite(predicted).all()
     assert not classes or predicted.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("zeros", [0, 0.5, 0.95])
+@pytest.mark.parametrize("bins", [2, 63, 255])
+def test_a_common_value_takes_one_bin_and_leaves_the_others_to_the_rest(zeros, bins):
+    cells = np.random.default_rng(0).normal(size=20_000) ** 2
+    cells[: int(zeros * len(cells))] = 0
+    sizes = np.bincount(binned(training(cells[:, None], cells), bins).codes[0])
+    assert len(sizes) == bins
+    assert np.ptp(sizes[bool(zeros) :]) <= 1
 
 
 @pytest.mark.parametrize("precomputed", [True, False])

@@ -38,11 +38,23 @@ def _cut(x: Floats, bins: int) -> Bins:
         ordered = np.sort(cells[:: 1 + len(cells) // _EDGE_SAMPLE]).astype(np.float64)
         lasts = np.flatnonzero(np.diff(ordered))  # of each value but the largest
         if len(lasts) >= bins:
-            wanted = np.arange(1, bins) * len(ordered) / bins - 1
-            lasts = np.unique(lasts[np.searchsorted(lasts, wanted).clip(max=len(lasts) - 1)])
+            lasts = lasts[_last_values(np.diff(np.r_[-1, lasts, len(ordered) - 1]), bins)]
         edges[: len(lasts)] = (ordered[lasts] + ordered[lasts + 1]) / 2
         _look_up(np.ascontiguousarray(cells, np.float64), np.r_[edges, np.full(256 - bins, np.inf)], codes)
     return found
+
+
+def _last_values(counts: NDArray[np.intp], bins: int) -> NDArray[np.intp]:
+    """Which of the sorted values, each with `counts` rows, end a bin.
+
+    A value can fill only one bin. So in a column that is mostly zeros, the rest get all the other bins.
+    """
+    largest = np.sort(counts)[::-1][:bins]
+    others = counts.sum() - np.cumsum(largest) + largest
+    size = (others / (bins - np.arange(bins))).min()  # of a bin, once each larger value has its own
+    filled = np.cumsum(np.minimum(counts, size))[:-1] / size
+    ends = np.searchsorted(filled, np.arange(1, bins) - 1e-9)
+    return np.unique(ends.clip(max=len(filled) - 1))
 
 
 @Compiled

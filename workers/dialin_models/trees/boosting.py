@@ -29,8 +29,8 @@ def space(shape: Shape) -> dict[str, Parameter]:
 
 
 def fixed(shape: Shape) -> Params:
-    """With many features, the histograms would outgrow the processor's cache."""
-    return {"bins": MOST_BINS if shape.features <= 64 else 63}
+    """With many number columns, the histograms would outgrow the processor's cache."""
+    return {"bins": MOST_BINS if shape.numbers <= 100 else 63}
 
 
 def starts(shape: Shape) -> list[Params]:
