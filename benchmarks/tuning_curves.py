@@ -11,6 +11,7 @@ TUNERS = {"dialin": "Dialin", "optuna": "Optuna", "flaml": "FLAML"}
 CHECKPOINTS = (0.05, 0.1, 0.2, 0.5, 1.0)  # shares of the time budget at which test errors are taken
 EARLY = 0.2
 LEVEL = 1.005  # an error up to this many times another's is level with it
+_LEAST = 2.2e-16  # an error of 0 counts as this, which is where scikit-learn clips the log loss
 
 Curve = list[dict[str, Any]]  # each new best: seconds, value, params, and test where it was taken
 Run = dict[str, Curve]  # by tuner
@@ -30,10 +31,14 @@ def _match(run: Run, seconds: float) -> float:
     return next((point["seconds"] for point in run["dialin"] if point["value"] <= goal), math.inf)
 
 
+def _mean(errors: list[list[float]]) -> np.ndarray:
+    return np.exp(np.log(np.maximum(errors, _LEAST)).mean(axis=0))
+
+
 def _errors(runs: list[Run], tuner: str, seconds: float) -> np.ndarray:
     """Validation and test error, each as its geometric mean over the runs."""
     points = [leader(run.get(tuner, []), seconds) for run in runs]
-    return np.exp(np.log([[point["value"], point["test"]] for point in points]).mean(axis=0))
+    return _mean([[point["value"], point["test"]] for point in points])
 
 
 def report(curves: dict[tuple[str, int], Run], seconds: float) -> None:
@@ -57,7 +62,6 @@ def report(curves: dict[tuple[str, int], Run], seconds: float) -> None:
             )
             print(
                 f"Dialin at {moment:g} s over {TUNERS[peer]}'s end, validation and test: "
-                f"geometric mean {np.exp(np.log(ratios).mean(axis=0)).round(3)}, "
                 f"median {np.median(ratios, axis=0).round(3)}, "
                 f"level or ahead on {(ratios <= LEVEL).sum(axis=0)} of {len(tables)} tables."
             )
@@ -80,8 +84,8 @@ def plot(curves: dict[tuple[str, int], Run], seconds: float, file: Path) -> None
         for axis, (kind, times), title in zip(axes, moments.items(), ("validation", "test"), strict=True):
             ends = []
             for tuner in runs[0]:
-                found = [[leader(run[tuner], time).get(kind) or math.inf for time in times] for run in runs]
-                errors = np.exp(np.log(found).mean(axis=0))
+                found = [[leader(run[tuner], time).get(kind) for time in times] for run in runs]
+                errors = _mean([[math.inf if error is None else error for error in row] for row in found])
                 axis.plot(
                     times, errors, label=TUNERS[tuner], marker="o" if kind == "test" else None, markersize=4
                 )
